@@ -1,0 +1,1 @@
+//! An MQTT broker that routes on 16-bit addresses.
