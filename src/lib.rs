@@ -1,1 +1,3 @@
 //! An MQTT broker that routes on 16-bit addresses.
+
+pub mod config;
