@@ -1,1 +1,5 @@
-fn main() {}
+//! The `topic16` command.
+
+fn main() -> std::process::ExitCode {
+    topic16::cli::main()
+}

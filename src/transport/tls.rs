@@ -1,0 +1,83 @@
+//! Turns a listener's PEM files into a rustls configuration, and a client certificate into a user.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{RootCertStore, ServerConfig, ServerConnection};
+use x509_cert::certificate::{CertificateInner, Raw};
+use x509_cert::der::{Decode, Encode};
+
+pub use crate::config::Error;
+use crate::config::{TextFile, Tls};
+
+/// Read for its fields only, so it need not keep to every rule of RFC 5280.
+type Certificate = CertificateInner<Raw>;
+
+pub fn server_config(tls: &Tls) -> Result<Arc<ServerConfig>, Error> {
+    #[allow(deprecated, reason = "rustls only objects that ring has no post-quantum key exchange")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let identity = SingleCertAndKey::from(certified_key(tls, &provider)?);
+    let clients = match &tls.client_ca {
+        Some(path) => client_verifier(path, provider.clone())?,
+        None => WebPkiClientVerifier::no_client_auth(),
+    };
+    let config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .expect("ring has cipher suites for the default versions")
+        .with_client_cert_verifier(clients)
+        .with_cert_resolver(Arc::new(identity));
+    Ok(Arc::new(config))
+}
+
+/// The common name in the certificate that the handshake verified.
+pub fn common_name(connection: &ServerConnection) -> Option<String> {
+    let certificate = Certificate::from_der(connection.peer_certificates()?.first()?).ok()?;
+    let name = certificate.tbs_certificate().subject().common_name().ok()??;
+    Some(name.value().into_owned()).filter(|name| !name.is_empty())
+}
+
+fn certified_key(tls: &Tls, provider: &CryptoProvider) -> Result<CertifiedKey, Error> {
+    let chain = certificates(&tls.cert)?;
+    let key = PrivateKeyDer::from_pem_slice(pem(&tls.key)?.as_bytes()).map_err(|_| {
+        Error::in_file(&tls.key, "expected a PEM key in PKCS#8, RSA or EC form, with no passphrase")
+    })?;
+    let key = provider.key_provider.load_private_key(key).map_err(|_| {
+        Error::in_file(&tls.key, "expected a key of type RSA (2048 to 4096 bits), P-256, P-384 or Ed25519")
+    })?;
+    // rustls would compare these itself, but cannot read the version 1 certificates that
+    // `openssl x509 -req` makes, on which many brokers run.
+    let certified = Certificate::from_der(&chain[0])
+        .and_then(|leaf| leaf.tbs_certificate().subject_public_key_info().to_der())
+        .map_err(|error| Error::in_file(&tls.cert, format_args!("the certificate is damaged: {error}")))?;
+    if key.public_key().is_some_and(|public| *public != certified) {
+        let problem = format_args!("this is not the key of the first certificate in {}", tls.cert.display());
+        return Err(Error::in_file(&tls.key, problem));
+    }
+    Ok(CertifiedKey::new(chain, key))
+}
+
+fn client_verifier(path: &Path, provider: Arc<CryptoProvider>) -> Result<Arc<dyn ClientCertVerifier>, Error> {
+    let mut authorities = RootCertStore::empty();
+    for certificate in certificates(path)? {
+        authorities.add(certificate).map_err(|error| Error::in_file(path, error))?;
+    }
+    let verifier = WebPkiClientVerifier::builder_with_provider(authorities.into(), provider);
+    verifier.build().map_err(|error| Error::in_file(path, error))
+}
+
+/// At least one.
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
+    let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem(path)?.as_bytes()).collect();
+    (certificates.ok().filter(|certificates| !certificates.is_empty()))
+        .ok_or_else(|| Error::in_file(path, "expected one or more whole PEM certificates"))
+}
+
+fn pem(path: &Path) -> Result<String, Error> {
+    Ok(TextFile::read(path)?.text().lines().flat_map(|line| [line.trim(), "\n"]).collect())
+}
