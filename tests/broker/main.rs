@@ -2,4 +2,24 @@
 
 pub mod support;
 
+mod addresses;
+mod broadcasts;
+mod churn;
+mod connecting;
+mod crash;
+mod full_disk;
+mod leaving;
+mod limits;
+mod malformed;
+mod properties;
+mod qos;
+mod queues;
+mod reporting;
+mod retained;
+mod routing;
+mod sessions;
+mod shared;
+mod slow_subscribers;
 mod stock_clients;
+mod store;
+mod wills;

@@ -57,6 +57,6 @@ fn a_burst_of_a_million_messages_arrives_whole() {
     const BURST: usize = 1_000_000;
     let broker = Broker::start();
     let subscriber = MosquittoSub::start(broker.address("mqtt"), BURST, &["-t", "burst/data"]);
-    broker.connect("burst").publish_all((0..BURST).map(|number| Message::numbered("burst/data", number, 0)));
+    broker.publish_all(Message::series("burst/data", 0, 0..BURST, 0));
     assert!(subscriber.messages().iter().map(|line| line.parse::<usize>().unwrap()).eq(0..BURST));
 }

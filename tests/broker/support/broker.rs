@@ -2,10 +2,11 @@
 
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::ops::Deref;
+use std::process::ExitStatus;
 
 use serde_json::Value;
 
-use super::{Client, Login, Process, Response, Setup, Signal, eventually, http_get};
+use super::{Client, Login, Message, Process, Response, Setup, Signal, eventually, http_get};
 
 /// Also a [`Process`], for its log, signals and costs. A panic in the broker fails the test.
 pub struct Broker {
@@ -61,6 +62,27 @@ impl Broker {
         client
     }
 
+    /// Leaves behind a persistent session that subscribes to `filter`, and returns its login.
+    #[track_caller]
+    pub fn absent_subscriber(&self, id: &str, filter: &str, qos: u8) -> Login {
+        let login = Login::new(id).persistent();
+        self.subscriber(&login, filter, qos).disconnect();
+        login
+    }
+
+    /// Publishes from a client that exists for nothing else.
+    #[track_caller]
+    pub fn publish(&self, message: Message) {
+        self.publish_all([message]);
+    }
+
+    #[track_caller]
+    pub fn publish_all(&self, messages: impl IntoIterator<Item = Message>) {
+        let mut publisher = self.connect("");
+        publisher.publish_all(messages);
+        publisher.disconnect();
+    }
+
     pub fn get(&self, path: &str) -> Response {
         http_get(self.address("http"), path)
     }
@@ -90,12 +112,22 @@ impl Broker {
         self.metric(&format!("topic16_messages_dropped_total{{reason=\"{reason}\"}}"))
     }
 
+    /// Subscriptions in the core's table and in the filter trie.
+    pub fn subscriptions(&self) -> [usize; 2] {
+        ["topic16", "filter"].map(|table| self.metric(&format!("topic16_subscriptions{{table=\"{table}\"}}")))
+    }
+
     /// Ends the broker with `signal`. Any but `KILL` must give a clean exit.
     #[track_caller]
     pub fn stop(&mut self, signal: Signal) {
         self.signal(signal);
-        let status = self.process.wait();
+        let status = self.wait();
         assert!(signal == Signal::KILL || status.success(), "the broker ended with {status}");
+    }
+
+    #[track_caller]
+    pub fn wait(&mut self) -> ExitStatus {
+        self.process.wait()
     }
 
     /// Starts a stopped broker again on the same files, with new ports and an empty log.

@@ -224,6 +224,17 @@ impl<S: Read + Write> Client<S> {
         }
     }
 
+    /// Expects one message on each of `topics`, in any order, and no other.
+    #[track_caller]
+    pub fn expect_topics(&mut self, topics: &[&str]) {
+        let mut arrived: Vec<_> = topics.iter().map(|_| self.message().topic).collect();
+        let mut expected = topics.to_vec();
+        arrived.sort_unstable();
+        expected.sort_unstable();
+        assert_eq!(arrived, expected);
+        self.expect_nothing();
+    }
+
     /// Acknowledges and returns messages until two pings in a row bring no more.
     #[track_caller]
     pub fn drain(&mut self) -> Vec<Message> {

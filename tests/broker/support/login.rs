@@ -74,7 +74,7 @@ impl Login {
         Packet::Connect(self.0.clone())
     }
 
-    pub(super) fn protocol(&self) -> Version {
+    pub fn protocol(&self) -> Version {
         self.0.protocol
     }
 }

@@ -1,5 +1,7 @@
 //! A PUBLISH as tests write and read it, in any version of MQTT.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use mqtt_proto::QosPid;
 use mqtt_proto::v5::{Packet, Publish, PublishProperties};
@@ -28,6 +30,11 @@ impl Message {
         let mut payload = number.to_string().into_bytes();
         payload.extend_from_slice(&vec![b' '; size.saturating_sub(payload.len())]);
         Self::new(topic, payload)
+    }
+
+    /// One [`Message::numbered`] for each of `numbers`.
+    pub fn series(topic: &str, qos: u8, numbers: Range<usize>, size: usize) -> impl Iterator<Item = Self> {
+        numbers.map(move |number| Self::numbered(topic, number, size).qos(qos))
     }
 
     pub fn qos(self, qos: u8) -> Self {

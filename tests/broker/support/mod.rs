@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 pub use broker::Broker;
 pub use client::{Client, Welcome};
-pub use codec::{Reply, Version, frame, string};
+pub use codec::{Reply, Version, encode, frame, string};
 pub use http::{Response, http_get};
 pub use login::Login;
 pub use message::Message;

@@ -1,0 +1,134 @@
+//! What one client, or a crowd, may ask of the broker.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::support::*;
+
+#[test]
+fn a_packet_may_be_as_large_as_the_limit_and_no_larger() {
+    let broker = Broker::with("[limits]\nmax_packet_size = '1KiB'");
+    let mut client = broker.connect("bulky");
+    assert_eq!(client.welcome.properties.max_packet_size, Some(1024));
+    let largest = Message::numbered("a/b", 0, KIB - 9);
+    assert_eq!(client.encode(largest.packet(0)).len(), KIB);
+    client.publish(largest);
+    client.send(Message::numbered("a/b", 0, KIB - 8).packet(0));
+    client.expect_disconnect(0x95);
+    broker.wait_for_log(&["\"bulky\"", "limits.max_packet_size"]);
+}
+
+#[test]
+fn an_oversized_packet_is_refused_on_its_header_alone() {
+    let broker = Broker::start();
+    let mut client = broker.connect("bulky");
+    client.send_bytes(&[0x30, 0xFF, 0xFF, 0xFF, 0x7F]);
+    client.expect_disconnect(0x95);
+}
+
+#[test]
+fn a_claimed_length_reserves_no_memory() {
+    let broker = Broker::start();
+    let mut clients: Vec<_> = (0..200).map(|_| broker.connect("")).collect();
+    let (rss, address_space) = (broker.rss(), broker.virtual_size());
+    let start_of_14_mib = [0x30, 0x80, 0x80, 0x80, 0x07, 0, 1, b'a', 0];
+    for client in &mut clients {
+        client.send_bytes(&[&client.encode(Packet::Pingreq)[..], &start_of_14_mib].concat());
+        assert_eq!(client.receive(), Some(Reply::Pingresp));
+        client.send_bytes(b"a little more");
+    }
+    broker.connect("last").ping();
+    assert!(broker.rss() < rss + 16 * MIB);
+    assert!(broker.virtual_size() < address_space + 700 * MIB);
+}
+
+#[test]
+fn topics_and_filters_have_a_greatest_depth() {
+    let broker = Broker::with("[limits]\nmax_topic_depth = 3");
+    let mut client = broker.subscriber("diver", "a/b/c", 0);
+    client.publish(Message::new("a/b/c", "x"));
+    client.expect_topics(&["a/b/c"]);
+    assert_eq!(client.try_subscribe("a/b/c/d", 0), 0x8F);
+    client.send(Message::new("a/b/c/d", "x").packet(0));
+    client.expect_disconnect(0x90);
+    broker.wait_for_log(&["\"diver\"", "limits.max_topic_depth"]);
+}
+
+#[test]
+fn a_client_has_a_greatest_number_of_subscriptions() {
+    let broker = Broker::with("[limits]\nmax_subscriptions = 2");
+    for (version, refusal) in [(Version::V500, 0x97), (Version::V311, 0x80)] {
+        let mut client = broker.connect(Login::new("greedy").version(version));
+        assert_eq!(client.subscribe_with(&["a/b", "b/#", "c/d"], packets::options(0), None), [0, 0, refusal]);
+        client.subscribe("a/b", 1);
+        client.unsubscribe("b/#");
+        client.subscribe("c/d", 0);
+    }
+    broker.wait_for_log(&["\"greedy\"", "limits.max_subscriptions"]);
+}
+
+#[test]
+fn connections_beyond_the_limit_are_refused_until_one_leaves() {
+    let broker = Broker::with("[limits]\nmax_connections = 2");
+    let [first, mut second] = ["first", "second"].map(|id| broker.connect(id));
+    let is_admitted = || {
+        let mut client = Client::over(broker.socket("mqtt"), Version::V500);
+        client.send(Login::new("third").packet());
+        matches!(client.receive(), Some(Reply::Connack(Welcome { code: 0, .. })))
+    };
+    assert!(!is_admitted());
+    broker.wait_for_log(&["refused", "limits.max_connections"]);
+    assert_eq!(broker.metric("topic16_connections_refused_total"), 1);
+    second.ping();
+    first.disconnect();
+    eventually("there is room again", is_admitted);
+}
+
+#[test]
+fn persistent_sessions_beyond_the_limit_are_refused() {
+    let broker = Broker::with("[limits]\nmax_sessions = 1");
+    let first = broker.absent_subscriber("first", "a/b", 1);
+    let second = Login::new("second").persistent();
+    assert_eq!(Client::attempt(broker.socket("mqtt"), &second).welcome.code, 0x97);
+    broker.wait_for_log(&["\"second\"", "limits.max_sessions"]);
+    assert!(broker.connect(first).welcome.session_present);
+    broker.connect("first").disconnect();
+    broker.connect(second);
+}
+
+#[test]
+fn connect_must_be_whole_in_time_however_it_trickles() {
+    let broker = Broker::with("[limits]\nconnect_timeout = 1");
+    let mut prompt = broker.connect("prompt");
+    let [mut mute, mut trickler] = [(); 2].map(|()| Client::over(broker.socket("mqtt"), Version::V500));
+    let connect = trickler.encode(Login::new(&"x".repeat(5_000)).packet());
+    let mut bytes = connect.chunks(1);
+    eventually("both are timed out", || {
+        trickler.send_bytes(bytes.next().unwrap());
+        broker.log_lines(&["limits.connect_timeout"]).len() == 2
+    });
+    mute.expect_closed();
+    trickler.expect_closed();
+    prompt.ping();
+}
+
+#[test]
+fn out_of_descriptors_the_broker_serves_on_idles_and_recovers() {
+    let broker = Broker::start();
+    let mut resident = broker.subscriber("resident", "a/b", 1);
+    broker.limit(Resource::Nofile, Some(broker.open_descriptors() as u64 + 5));
+    let crowd: Vec<_> = (0..40).map(|_| broker.socket("mqtt")).collect();
+    let scraper = broker.socket("http");
+    broker.wait_for_log(&["open files"]);
+
+    let (cpu, lines) = (broker.cpu_time(), broker.log().len());
+    sleep(Duration::from_secs(1));
+    assert!(broker.cpu_time() - cpu < Duration::from_millis(150), "the broker spins");
+    assert!(broker.log().len() - lines < 5, "the broker floods its log");
+    resident.publish(Message::new("a/b", "x").qos(1).retained());
+    resident.expect("a/b", "x");
+
+    drop((crowd, scraper));
+    broker.connect("newcomer").ping();
+    assert_eq!(broker.get("/healthz").status, 200);
+}

@@ -1,0 +1,95 @@
+//! QoS 0 to readers that pause or stop: nobody waits, memory is bounded, and every loss is told.
+
+use crate::support::*;
+
+const SIZE: usize = 16 * KIB;
+const PER_MIB: usize = MIB / SIZE;
+
+#[test]
+fn a_paused_reader_loses_nothing_of_a_burst_and_the_memory_comes_back() {
+    let broker = Broker::start();
+    let mut paused = broker.subscriber("paused", "a/b", 0);
+    let before = broker.rss();
+    broker.publish_all(Message::series("a/b", 0, 0..60 * PER_MIB, SIZE));
+    assert!(broker.metric("topic16_outbox_bytes") > 30 * MIB);
+    paused.expect_numbers(0..60 * PER_MIB);
+    broker.wait_for_metric("topic16_outbox_bytes", 0);
+    eventually("the memory is given back", || broker.rss() < before + 20 * MIB);
+}
+
+#[test]
+fn a_stopped_reader_delays_nobody_and_each_of_its_losses_is_counted() {
+    const SENT: usize = 100 * PER_MIB;
+    let broker = Broker::with("[limits]\nmax_outbox_size = '2MiB'");
+    let mut stopped = broker.subscriber("stopped", "a/b", 0);
+    let mut lively = broker.subscriber("lively", "a/b", 0);
+    let mut publisher = broker.connect("publisher");
+    let before = broker.rss();
+    for first in (0..SENT).step_by(PER_MIB) {
+        publisher.publish_all(Message::series("a/b", 0, first..first + PER_MIB, SIZE));
+        lively.expect_numbers(first..first + PER_MIB);
+    }
+    assert!(broker.rss() < before + 24 * MIB);
+    assert!(broker.wait_for_logs(&["client \"stopped\"", "dropping messages"], 1).len() < 10);
+
+    let dropped = broker.dropped("outbox_full");
+    let kept: Vec<_> = (dropped..SENT).map(|_| stopped.message().number()).collect();
+    assert!(kept.len() >= PER_MIB && kept.is_sorted_by(|earlier, later| earlier < later));
+    publisher.publish(Message::new("a/b", "caught up"));
+    stopped.expect("a/b", "caught up");
+}
+
+#[test]
+fn a_full_outbox_loses_no_qos_1_message() {
+    let broker = Broker::with("[limits]\nmax_outbox_size = '1MiB'");
+    let mut stopped = broker.subscriber("stopped", "a/+", 1);
+    broker.publish_all(Message::series("a/noise", 0, 0..24 * PER_MIB, SIZE));
+    assert!(broker.dropped("outbox_full") > 0);
+    broker.publish_all(Message::series("a/vital", 1, 0..4 * PER_MIB, SIZE));
+    let vital = std::iter::repeat_with(|| stopped.message()).filter(|message| message.qos == 1);
+    assert!(vital.take(4 * PER_MIB).map(|message| message.number()).eq(0..4 * PER_MIB));
+}
+
+#[test]
+fn at_the_total_bound_the_largest_outbox_is_shed_first() {
+    let broker = Broker::with("[limits]\nmax_total_outbox_size = '40MiB'");
+    let _hog = broker.subscriber("hog", "a/hog", 0);
+    let mut modest = broker.subscriber("modest", "a/modest", 0);
+    broker.publish_all(Message::series("a/modest", 0, 0..8 * PER_MIB, SIZE));
+    broker.publish_all(Message::series("a/hog", 0, 0..56 * PER_MIB, SIZE));
+    broker.publish_all(Message::series("a/modest", 0, 8 * PER_MIB..12 * PER_MIB, SIZE));
+
+    broker.wait_for_log(&["client \"hog\"", "limits.max_total_outbox_size"]);
+    assert!(broker.dropped("outboxes_full") > 0);
+    eventually("the outboxes are within the bound", || broker.metric("topic16_outbox_bytes") <= 41 * MIB);
+    modest.expect_numbers(0..12 * PER_MIB);
+}
+
+#[test]
+fn many_stopped_readers_stay_within_the_total_bound() {
+    let broker = Broker::with("[limits]\nmax_total_outbox_size = '16MiB'");
+    let _stopped: Vec<_> = (0..10).map(|_| broker.subscriber("", "a/b", 0)).collect();
+    let before = broker.rss();
+    broker.publish_all(Message::series("a/b", 0, 0..60 * PER_MIB, SIZE));
+    assert!(broker.rss() < before + 48 * MIB, "grew from {before} to {}", broker.rss());
+}
+
+#[test]
+fn a_reader_that_neither_reads_nor_speaks_times_out() {
+    let broker = Broker::start();
+    let _frozen = broker.subscriber(Login::new("frozen").keep_alive(2), "a/b", 0);
+    broker.publish_all(Message::series("a/b", 0, 0..16 * PER_MIB, SIZE));
+    broker.wait_for_log(&["\"frozen\"", "disconnected"]);
+    broker.wait_for_metric("topic16_outbox_bytes", 0);
+    broker.wait_for_metric("topic16_connections", 0);
+}
+
+#[test]
+fn a_reader_that_is_far_behind_can_still_publish() {
+    let broker = Broker::start();
+    let mut behind = broker.subscriber("behind", "a/b", 0);
+    let mut listener = broker.subscriber("listener", "c/d", 0);
+    broker.publish_all(Message::series("a/b", 0, 0..16 * PER_MIB, SIZE));
+    behind.send(Message::new("c/d", "still here").packet(0));
+    listener.expect("c/d", "still here");
+}
