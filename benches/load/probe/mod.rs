@@ -1,0 +1,36 @@
+//! The measurements that a shape can take of a running broker.
+
+mod flood;
+mod latency;
+mod memory;
+mod retained;
+mod traffic;
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::{broker::Broker, figure::Readings};
+pub use traffic::Traffic;
+
+/// A run is preceded by this fraction of its length, unmeasured.
+const WARM_UP: f64 = 0.15;
+
+pub enum Probe {
+    Flood(Traffic),
+    Latency,
+    Memory,
+    Retained,
+}
+
+impl Probe {
+    pub fn run(&self, broker: &mut Broker, length: Duration) -> Result<Readings> {
+        let warm_up = length.mul_f64(WARM_UP);
+        match self {
+            Self::Flood(traffic) => flood::measure(broker, traffic, warm_up, length),
+            Self::Latency => latency::measure(broker, warm_up, length),
+            Self::Memory => memory::measure(broker),
+            Self::Retained => retained::measure(broker),
+        }
+    }
+}

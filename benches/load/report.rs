@@ -1,0 +1,121 @@
+//! Collects the runs, and writes their medians as a Markdown table.
+
+use std::fmt;
+
+use anyhow::Result;
+
+use crate::{
+    broker::Kind,
+    fault::Fault,
+    figure::{Figure, Readings, quantile},
+    shapes::{Shape, Target},
+};
+
+#[derive(Default)]
+pub struct Report {
+    contests: Vec<(&'static Shape, Vec<Outcome>)>,
+}
+
+/// How one broker did on one shape. One failed round voids the others.
+pub struct Outcome {
+    pub kind: Kind,
+    rounds: Result<Vec<Readings>, Fault>,
+}
+
+impl Report {
+    pub fn add(&mut self, shape: &'static Shape, outcomes: Vec<Outcome>) {
+        self.contests.push((shape, outcomes));
+    }
+
+    pub fn topic16_failed(&self) -> bool {
+        self.outcomes().any(|outcome| outcome.kind.is_topic16() && outcome.failed())
+    }
+
+    fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
+        self.contests.iter().flat_map(|(_, outcomes)| outcomes)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut kinds: Vec<_> = self.outcomes().map(|outcome| outcome.kind).collect();
+        kinds.sort();
+        kinds.dedup();
+        let names: Vec<_> = kinds.iter().map(Kind::to_string).collect();
+        writeln!(f, "| shape | figure | {} | ratio | target | result |", names.join(" | "))?;
+        writeln!(f, "|---|---|{}--:|---|---|", "--:|".repeat(kinds.len()))?;
+        for (shape, outcomes) in &self.contests {
+            let outcome = |kind| outcomes.iter().find(|outcome| outcome.kind == kind);
+            for &(figure, target) in shape.goals {
+                write!(f, "| {} | {} |", shape.name, figure.label())?;
+                for &kind in &kinds {
+                    write!(
+                        f,
+                        " {} |",
+                        outcome(kind).map(|outcome| outcome.cell(figure)).unwrap_or_default()
+                    )?;
+                }
+                writeln!(
+                    f,
+                    " {} |",
+                    judge(figure, target, |kind| outcome(kind)?.median(figure)).join(" | ")
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Outcome {
+    pub fn new(kind: Kind) -> Self {
+        Self { kind, rounds: Ok(Vec::new()) }
+    }
+
+    pub fn record(&mut self, run: Result<Readings>) {
+        match (run, &mut self.rounds) {
+            (Ok(readings), Ok(rounds)) => rounds.push(readings),
+            (Err(error), _) => self.rounds = Err(error.downcast().unwrap_or(Fault::Other)),
+            (Ok(_), Err(_)) => {}
+        }
+    }
+
+    pub fn failed(&self) -> bool {
+        self.rounds.is_err()
+    }
+
+    fn median(&self, figure: Figure) -> Option<f64> {
+        let rounds = self.rounds.as_ref().ok()?;
+        let mut values = rounds.iter().map(|readings| readings.get(figure)).collect::<Option<Vec<_>>>()?;
+        Some(quantile(&mut values, 0.5))
+    }
+
+    fn cell(&self, figure: Figure) -> String {
+        match self.rounds {
+            Ok(_) => self.median(figure).map(|value| figure.show(value)).unwrap_or_default(),
+            Err(fault) => fault.to_string(),
+        }
+    }
+}
+
+/// The ratio, target and result cells of a row.
+fn judge(figure: Figure, target: Target, median: impl Fn(Kind) -> Option<f64>) -> [String; 3] {
+    let ours = median(Kind::Topic16);
+    let over = |rival| Some(ours? / median(rival)?);
+    let (ratio, wanted, met) = match target {
+        Target::None => return Default::default(),
+        Target::AtLeast(factor, rival) => {
+            (over(rival), format!("≥ {factor} × {rival}"), over(rival).map(|ratio| ratio >= factor))
+        }
+        Target::AtMost(factor, rival) => {
+            (over(rival), format!("≤ {factor} × {rival}"), over(rival).map(|ratio| ratio <= factor))
+        }
+        Target::Under(limit) => (None, format!("< {}", figure.show(limit)), ours.map(|ours| ours < limit)),
+    };
+    let result = match met {
+        Some(true) => "met",
+        Some(false) => "**missed**",
+        None if ours.is_none() => "**failed**",
+        None => "not compared",
+    };
+    [ratio.map(|ratio| format!("{ratio:.2}")).unwrap_or_default(), wanted, result.into()]
+}
