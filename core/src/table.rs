@@ -29,11 +29,19 @@ impl<S: Copy + Ord + Hash, V, const CAP: usize> Table<S, V, CAP> {
     /// A publish reaches its own group and group 0; a publish to group 0 reaches every group, in
     /// ascending order. It allocates nothing, and its cost follows the number of receivers alone.
     pub fn dispatch(&self, address: Topic16, mut visit: impl FnMut(Topic16, &S, &V)) {
+        self.dispatch_sets(address, |subscribed, subscribers| {
+            for (subscriber, value) in subscribers.entries() {
+                visit(subscribed, subscriber, value);
+            }
+        });
+    }
+
+    /// As [`Self::dispatch`], with all the subscriptions to one address at a time.
+    #[inline]
+    pub fn dispatch_sets(&self, address: Topic16, mut visit: impl FnMut(Topic16, &Subscribers<S, V>)) {
         let Some(row) = self.row(address) else { return };
         let mut visit_group = |(group, subscribers): &(u8, Subscribers<S, V>)| {
-            for (subscriber, value) in subscribers.entries() {
-                visit(Topic16::new(*group, address.topic()), subscriber, value);
-            }
+            visit(Topic16::new(*group, address.topic()), subscribers);
         };
         if address.is_group_zero() {
             row.groups.iter().for_each(visit_group);

@@ -36,7 +36,7 @@ fn run(
     let source = Source { file, listen, http, data_dir };
     let mut output = Vec::new();
     match command {
-        None => drop(source.load()?),
+        None => crate::server::run(source)?,
         Some(Command::Check) => check::run(&source, &mut output)?,
         Some(Command::Status { http }) => {
             status::run(&Source { http: http.or(source.http), ..source }, &mut output)?

@@ -16,7 +16,7 @@ use topic16_core::Names;
 pub use error::Error;
 pub use limits::Limits;
 pub use source::Source;
-pub use text_file::{Line, TextFile};
+pub use text_file::TextFile;
 
 /// Where MQTT is served when no listener is set.
 pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 1883));

@@ -1,0 +1,196 @@
+//! Giving messages to one session: straight to its outbox at QoS 0, through its queue otherwise.
+
+use super::{
+    link::Link,
+    mailbox::Mailbox,
+    retained::{Kept, Retained},
+    run::{Encodings, Run},
+    session::{Named, Session, State},
+};
+use crate::{
+    message::{Message, OwnedMessage, QoS, Subscription, Terms},
+    metrics::Loss,
+    store::{Change, Queued, SubscriptionRecord, Ticket},
+};
+
+/// How much of a replay is added each time that the reader has taken all it had.
+const REPLAY_PORTION: usize = 64 << 10;
+
+/// What a delivery needs besides the messages.
+#[derive(Default)]
+pub struct Parcel {
+    /// The one kept copy of a lone message, which all its queues share.
+    pub kept: Option<OwnedMessage>,
+    /// It may be sent once this is durable.
+    pub after: Ticket,
+}
+
+/// What became of a message, over all its receivers.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Outcome {
+    pub taken: bool,
+    pub refused: Option<Loss>,
+    /// Covers all that was stored for it.
+    pub ticket: Ticket,
+}
+
+impl Session {
+    /// `retained` is given if the session may be owed this path's retained message, which is older.
+    #[inline]
+    pub fn deliver(
+        &self,
+        state: &mut State,
+        run: &mut Run<'_>,
+        terms: Terms,
+        parcel: &mut Parcel,
+        retained: Option<&Retained>,
+    ) -> Outcome {
+        if terms.qos == QoS::AtMostOnce {
+            let Some(link) = &state.link else { return Outcome::default() };
+            if self.is_full(link) {
+                return self.refuse(state, Loss::OutboxFull, run.messages.len());
+            }
+        }
+        if let Some(retained) = retained {
+            self.replay_early(state, retained, run.first().path);
+        }
+        if self.may_skip_queue(state, &terms, parcel.after) {
+            self.send(state, run, terms, false);
+            return Outcome { taken: true, ..Outcome::default() };
+        }
+        let mut outcome = Outcome::default();
+        for message in run.messages {
+            let kept = if run.messages.len() == 1 { parcel.keep(message) } else { message.into() };
+            outcome.merge(self.enqueue(state, kept, terms.clone(), parcel.after));
+        }
+        outcome
+    }
+
+    pub fn is_full(&self, link: &Link) -> bool {
+        link.outbox.len() >= self.services.limits.max_outbox_size
+    }
+
+    pub fn enqueue(&self, state: &mut State, message: OwnedMessage, terms: Terms, after: Ticket) -> Outcome {
+        let qos = terms.qos;
+        let mailbox = self.mailbox(&mut state.mailbox);
+        let ticket = match mailbox.queue.push(Queued { message, terms, released: false }, after) {
+            Ok(ticket) => ticket,
+            Err(loss) => return self.refuse(state, loss, 1),
+        };
+        if qos == QoS::AtMostOnce {
+            mailbox.in_order_until = mailbox.queue.next_position();
+        }
+        self.pump(state);
+        let queue = &mut self.mailbox(&mut state.mailbox).queue;
+        let spilled = if state.link.is_some() { queue.spill_excess() } else { queue.spill_all() };
+        Outcome { taken: true, refused: None, ticket: ticket.max(spilled) }
+    }
+
+    /// Moves what it can from the queue to the outbox.
+    pub fn pump(&self, state: &mut State) {
+        let State { link: Some(link), mailbox: Some(mailbox), losses, .. } = state else { return };
+        let named = Named(&self.identity.client_id, Some(link.peer.address));
+        mailbox
+            .pump(link, &self.identity, self.services, |loss| losses.record(self.services, &named, loss, 1));
+    }
+
+    /// Sends the next portion of the retained messages that it is owed.
+    pub fn replay(&self, state: &mut State, retained: &Retained) {
+        let mut replays = state.take_replays();
+        let mut budget = REPLAY_PORTION;
+        let encodings = &mut Encodings::default();
+        while let Some(replay) = replays.front_mut() {
+            let is_done = replay.advance(retained, |kept, subscription| {
+                let message = kept.message.view();
+                let takes = budget > 0 && self.has_room_to_replay(state, &message, subscription);
+                if takes {
+                    budget = budget.saturating_sub(message.size());
+                    self.send_retained(state, kept, subscription, encodings);
+                }
+                takes
+            });
+            let Some(done) = replays.pop_front_if(|_| is_done) else { break };
+            let record = SubscriptionRecord { subscription: done.subscription, replaying: false };
+            self.store(|id| Change::Subscription(id, done.filter, Some(record)));
+        }
+        if let Some(link) = state.link.as_ref().filter(|link| budget == 0 && link.outbox.len() == 0) {
+            // The whole portion was denied or expired, so no write will bring the connection back for more.
+            link.waker.wake_by_ref();
+        }
+        self.set_replays(state, replays);
+    }
+
+    /// Sends a path's retained message out of turn, as it must not follow a newer one.
+    #[cold]
+    fn replay_early(&self, state: &mut State, retained: &Retained, path: &str) {
+        let Some((slot, kept)) = retained.find(path) else { return };
+        let replays = state.replays.iter_mut().flat_map(|replays| replays.iter_mut());
+        let owed: Vec<_> =
+            replays.filter_map(|replay| replay.claim(slot, kept).then_some(replay.subscription)).collect();
+        for subscription in owed {
+            self.send_retained(state, kept, &subscription, &mut Encodings::default());
+        }
+    }
+
+    fn has_room_to_replay(&self, state: &State, message: &Message<'_>, subscription: &Subscription) -> bool {
+        let (Some(link), Some(mailbox)) = (&state.link, &state.mailbox) else { return true };
+        self.may_skip_queue(state, &Terms::of(message, [subscription]), Ticket::default())
+            || (mailbox.has_room(link) && mailbox.queue.check_room(message.size()).is_ok())
+    }
+
+    fn send_retained(
+        &self,
+        state: &mut State,
+        kept: &Kept,
+        subscription: &Subscription,
+        encodings: &mut Encodings,
+    ) {
+        let message = kept.message.view();
+        if message.has_expired() || !self.services.access.load().may_read(&self.identity, message.path) {
+            return;
+        }
+        let terms = Terms { retain: true, ..Terms::of(&message, [subscription]) };
+        if self.may_skip_queue(state, &terms, Ticket::default()) {
+            self.send(state, &mut Run::new(&[message], encodings), terms, true);
+        } else {
+            self.enqueue(state, kept.message.clone(), terms, Ticket::default());
+            let mailbox = self.mailbox(&mut state.mailbox);
+            mailbox.in_order_until = mailbox.queue.next_position();
+        }
+    }
+
+    #[inline]
+    fn may_skip_queue(&self, state: &State, terms: &Terms, after: Ticket) -> bool {
+        let store = &self.services.store;
+        let must_wait =
+            || after != Ticket::default() || state.mailbox.as_deref().is_some_and(Mailbox::must_keep_order);
+        terms.qos == QoS::AtMostOnce && state.link.is_some() && (!must_wait() || store.is_failing())
+    }
+
+    #[inline]
+    fn send(&self, state: &mut State, run: &mut Run<'_>, terms: Terms, essential: bool) {
+        let Some(link) = &mut state.link else { return };
+        let sent = link.send_run(run, terms, essential, self.services);
+        self.lose(state, Loss::TooLarge, run.messages.len() - sent);
+    }
+
+    fn refuse(&self, state: &mut State, loss: Loss, messages: usize) -> Outcome {
+        self.lose(state, loss, messages);
+        Outcome { refused: Some(loss), ..Outcome::default() }
+    }
+}
+
+impl Parcel {
+    pub fn keep(&mut self, message: &Message<'_>) -> OwnedMessage {
+        self.kept.get_or_insert_with(|| message.into()).clone()
+    }
+}
+
+impl Outcome {
+    #[inline]
+    pub fn merge(&mut self, other: Self) {
+        self.taken |= other.taken;
+        self.refused = self.refused.or(other.refused);
+        self.ticket = self.ticket.max(other.ticket);
+    }
+}

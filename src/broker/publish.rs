@@ -1,0 +1,314 @@
+//! The one way in for every message, whatever its source.
+
+use std::{slice, sync::Arc};
+
+use arc_swap::Guard;
+use parking_lot::RwLockReadGuard;
+
+use super::{
+    Broker,
+    delivery::{Outcome, Parcel},
+    retained::Retained,
+    route::Route,
+    routes::{Hit, Receiver, Routes},
+    run::{Encodings, Run},
+    session::{Named, Session},
+};
+use crate::{
+    access::Access,
+    message::{Message, QoS, Terms},
+    metrics::Loss,
+    path::{self, PathError},
+    store::{Change, Ticket},
+};
+
+/// A run is passed on when it reaches this size.
+const RUN_SIZE: usize = 128 << 10;
+
+/// What one publisher sends in one go, usually one read.
+///
+/// It locks the routes once, looks a path up only when that changes, and gathers plain QoS 0
+/// messages on one path into a run, for which each receiver is locked once.
+pub struct Batch<'a> {
+    broker: &'static Broker,
+    /// `None` is the broker itself.
+    publisher: Option<&'a Session>,
+    view: Option<View>,
+    /// The path that `route` is for; empty if there is none.
+    path: &'a str,
+    route: Route,
+    run: Vec<Message<'a>>,
+    run_size: usize,
+    encodings: Encodings,
+    received: usize,
+}
+
+/// What to tell a publisher, once the ticket is durable.
+#[derive(Debug, Clone, Copy)]
+pub struct Receipt {
+    pub verdict: Verdict,
+    pub ticket: Ticket,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Taken,
+    NoReceivers,
+    /// Every receiver was at a limit of its own.
+    Refused,
+    Denied,
+    /// It has to be stored and cannot be, so nobody got it and it must not be acknowledged.
+    Unstored(Loss),
+}
+
+struct View {
+    routes: RwLockReadGuard<'static, Routes>,
+    access: Guard<Arc<Access>>,
+}
+
+impl<'a> Batch<'a> {
+    pub(super) fn new(broker: &'static Broker, publisher: Option<&'a Session>) -> Self {
+        let (route, run, encodings) = Default::default();
+        Self { broker, publisher, view: None, path: "", route, run, run_size: 0, encodings, received: 0 }
+    }
+
+    /// The path of the last message, or nothing.
+    #[inline]
+    pub fn path(&self) -> &'a str {
+        self.path
+    }
+
+    /// Publishes a message. Subscribers get it once `after` is durable.
+    #[inline]
+    pub fn publish(&mut self, message: Message<'a>, after: Ticket) -> Result<Receipt, PathError> {
+        if self.path.is_empty() || !(std::ptr::eq(message.path, self.path) || message.path == self.path) {
+            self.turn_to(message.path)?;
+        }
+        self.received += 1;
+        if self.route.is_withheld {
+            self.lose(Loss::Denied);
+            if !self.route.is_allowed {
+                return Ok(Verdict::Denied.into());
+            }
+        }
+        if message.qos != QoS::AtMostOnce || message.retain {
+            return Ok(self.publish_alone(message, after));
+        }
+        if self.route.hits().is_empty() {
+            return Ok(Verdict::NoReceivers.into());
+        }
+        self.run_size += message.size();
+        self.run.push(message);
+        if self.run_size >= RUN_SIZE {
+            self.flush();
+        }
+        Ok(Verdict::Taken.into())
+    }
+
+    /// Delivers what is gathered and unlocks the routes, as it must before they can be changed.
+    pub fn pause(&mut self) {
+        self.flush();
+        (self.view, self.path) = (None, "");
+    }
+
+    /// Counts a message that was refused before it came here.
+    pub fn lose(&self, loss: Loss) {
+        if let Some(publisher) = self.publisher {
+            publisher.lose(&mut publisher.lock(), loss, 1);
+        }
+    }
+
+    fn turn_to(&mut self, path: &'a str) -> Result<(), PathError> {
+        self.flush();
+        let Broker { services, routes, .. } = self.broker;
+        path::check(path, services.limits.max_topic_depth)?;
+        let view =
+            self.view.get_or_insert_with(|| View { routes: routes.read(), access: services.access.load() });
+        self.route.resolve(&view.routes, &view.access, self.publisher, path);
+        self.path = path;
+        Ok(())
+    }
+
+    #[inline]
+    fn flush(&mut self) {
+        if !self.run.is_empty() {
+            let mut run = std::mem::take(&mut self.run);
+            self.deliver(&run, &mut Parcel::default(), None);
+            run.clear();
+            (self.run, self.run_size) = (run, 0);
+        }
+    }
+
+    fn publish_alone(&mut self, mut message: Message<'a>, after: Ticket) -> Receipt {
+        self.flush();
+        if message.retain && self.route.is_broadcast {
+            self.warn_of_retained_broadcast();
+            message.retain = false;
+        }
+        // Held throughout, so that subscribers see a path's values in the order in which they were retained.
+        let mut retained = message.retain.then(|| self.broker.retained.write());
+        let mut refusal =
+            retained.as_ref().and_then(|retained| self.check_retained_room(retained, &message).err());
+        if message.qos > QoS::AtMostOnce && self.lacks_disk(&message) {
+            refusal = Some(Loss::StoreFull);
+        }
+        if let Some(loss) = refusal {
+            self.lose(loss);
+            if message.qos > QoS::AtMostOnce {
+                return Verdict::Unstored(loss).into();
+            }
+        }
+        let mut parcel = Parcel { kept: None, after };
+        let mut outcome = Outcome::default();
+        if let (Some(retained), None) = (&mut retained, refusal) {
+            outcome =
+                Outcome { taken: true, refused: None, ticket: self.retain(retained, &message, &mut parcel) };
+        }
+        outcome.merge(self.deliver(slice::from_ref(&message), &mut parcel, retained.as_deref()));
+        let verdict = match outcome {
+            Outcome { taken: true, .. } => Verdict::Taken,
+            Outcome { refused: Some(Loss::StoreFull), .. } => Verdict::Unstored(Loss::StoreFull),
+            Outcome { refused: Some(_), .. } => Verdict::Refused,
+            _ => Verdict::NoReceivers,
+        };
+        Receipt { verdict, ticket: outcome.ticket.max(after) }
+    }
+
+    /// Whether it would have to be stored for somebody, and cannot be.
+    fn lacks_disk(&self, message: &Message<'_>) -> bool {
+        let services = self.broker.services;
+        if services.can_store(message.size()) {
+            return false;
+        }
+        let is_durable =
+            |(id, subscription): &Hit| match self.view.as_ref().map(|view| view.routes.receiver(*id)) {
+                Some(Receiver::Session(session)) => session.durable && subscription.qos > QoS::AtMostOnce,
+                Some(Receiver::Share(share)) => share.backlog.lock().queue.durable,
+                None => false,
+            };
+        // Deleting makes room, so it is allowed for as long as it works.
+        let retains = message.retain && (!message.payload.is_empty() || services.store.is_failing());
+        retains || self.route.hits().iter().any(is_durable)
+    }
+
+    fn check_retained_room(&self, retained: &Retained, message: &Message<'_>) -> Result<(), Loss> {
+        let limits = &self.broker.services.limits;
+        let (messages, freed) = match retained.find(message.path) {
+            Some((_, kept)) => (retained.messages, kept.message.view().size()),
+            None => (retained.messages + 1, 0),
+        };
+        let fits = messages <= limits.max_retained_messages
+            && retained.bytes + message.size() <= limits.max_retained_size + freed;
+        if fits || message.payload.is_empty() || self.publisher.is_none() {
+            Ok(())
+        } else {
+            Err(Loss::RetainedFull)
+        }
+    }
+
+    fn retain(&self, retained: &mut Retained, message: &Message<'_>, parcel: &mut Parcel) -> Ticket {
+        let services = self.broker.services;
+        let kept = (!message.payload.is_empty()).then(|| parcel.keep(message)); // [MQTT-3.3.1-6]
+        match kept.clone() {
+            Some(kept) => retained.set(kept),
+            None => drop(retained.remove(message.path)),
+        }
+        services.retained_bytes.set(retained.bytes);
+        // The broker's own topics describe one run of it.
+        self.publisher
+            .map_or(Ticket::default(), |_| services.store.write(Change::Retained(message.path.into(), kept)))
+    }
+
+    /// `retained` is given if the caller has it locked.
+    #[inline]
+    fn deliver(
+        &mut self,
+        messages: &[Message<'_>],
+        parcel: &mut Parcel,
+        retained: Option<&Retained>,
+    ) -> Outcome {
+        let Some(view) = &self.view else { return Outcome::default() };
+        if !self.route.is_broadcast {
+            return view.deliver(
+                self.broker,
+                self.route.hits(),
+                messages,
+                parcel,
+                &mut self.encodings,
+                retained,
+            );
+        }
+        let mut outcome = Outcome::default();
+        for (path, hits) in self.route.arrivals() {
+            let arriving: Vec<_> = messages.iter().map(|message| Message { path, ..*message }).collect();
+            parcel.kept = None;
+            outcome.merge(view.deliver(self.broker, hits, &arriving, parcel, &mut self.encodings, retained));
+        }
+        outcome
+    }
+
+    fn warn_of_retained_broadcast(&self) {
+        let Some(publisher) = self.publisher else { return };
+        let mut state = publisher.lock();
+        if !std::mem::replace(&mut state.warned_of_broadcast, true) {
+            let named =
+                Named(&publisher.identity.client_id, state.link.as_ref().map(|link| link.peer.address));
+            tracing::warn!(
+                "{named} asked to retain the broadcast {:?}; it is delivered but not retained",
+                self.path
+            );
+        }
+    }
+}
+
+impl View {
+    #[inline]
+    fn deliver(
+        &self,
+        broker: &Broker,
+        hits: &[Hit],
+        messages: &[Message<'_>],
+        parcel: &mut Parcel,
+        encodings: &mut Encodings,
+        retained: Option<&Retained>,
+    ) -> Outcome {
+        let mut outcome = Outcome::default();
+        let mut run = Run::new(messages, encodings);
+        for matching in hits.chunk_by(|a, b| a.0 == b.0) {
+            outcome.merge(match self.routes.receiver(matching[0].0) {
+                Receiver::Session(session) => {
+                    let terms = Terms::of(run.first(), matching.iter().map(|(_, subscription)| subscription));
+                    let locked =
+                        (session.is_replaying() && retained.is_none()).then(|| broker.retained.read());
+                    session.deliver(
+                        &mut session.lock(),
+                        &mut run,
+                        terms,
+                        parcel,
+                        retained.or(locked.as_deref()),
+                    )
+                }
+                Receiver::Share(share) => {
+                    share.deliver(messages, parcel, &mut Encodings::default(), &self.access)
+                }
+            });
+            broker.shed_if_over_limit(&self.routes);
+        }
+        outcome
+    }
+}
+
+impl Drop for Batch<'_> {
+    fn drop(&mut self) {
+        self.flush();
+        if self.publisher.is_some() {
+            self.broker.services.counters.received.add(self.received);
+        }
+    }
+}
+
+impl From<Verdict> for Receipt {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, ticket: Ticket::default() }
+    }
+}

@@ -1,0 +1,124 @@
+//! Who gets what one publisher sends to one path.
+
+use std::collections::BTreeMap;
+
+use compact_str::{CompactString, format_compact};
+use smallvec::SmallVec;
+use topic16_core::BROADCAST_GROUP;
+
+use super::{
+    retained,
+    routes::{Hit, Receiver, Routes},
+    session::Session,
+};
+use crate::{access::Access, path};
+
+/// It holds only while the routes stay locked.
+#[derive(Default)]
+pub struct Route {
+    /// Sorted by subscriber within each arrival, wherever one could stand twice.
+    hits: SmallVec<[Hit; 8]>,
+    /// For a broadcast: each path on which it arrives, and where that path's hits end.
+    arrivals: Vec<(CompactString, usize)>,
+    pub is_broadcast: bool,
+    /// Whether the publisher may send it anywhere.
+    pub is_allowed: bool,
+    /// Whether the publisher's rights keep it from somebody.
+    pub is_withheld: bool,
+}
+
+impl Route {
+    /// `publisher` is `None` for the broker itself.
+    #[inline]
+    pub fn resolve(&mut self, routes: &Routes, access: &Access, publisher: Option<&Session>, path: &str) {
+        self.hits.clear();
+        self.arrivals.clear();
+        let topic = path::broadcast_topic(path);
+        self.is_broadcast = topic.is_some();
+        if let Some(topic) = topic {
+            return self.resolve_broadcast(routes, access, publisher, topic);
+        }
+        self.is_allowed = may_write(access, publisher, path);
+        self.is_withheld = !self.is_allowed;
+        if self.is_allowed {
+            let mut sets = 0;
+            routes.visit(path, |hits| {
+                sets += 1;
+                self.add(hits, routes, access, publisher, path);
+            });
+            if sets > 1 {
+                self.hits.sort_unstable_by_key(|(id, _)| *id);
+            }
+        }
+    }
+
+    pub fn hits(&self) -> &[Hit] {
+        &self.hits
+    }
+
+    /// A broadcast's paths, each with its hits.
+    pub fn arrivals(&self) -> impl Iterator<Item = (&str, &[Hit])> {
+        let mut start = 0;
+        self.arrivals
+            .iter()
+            .map(move |(path, end)| (path.as_str(), &self.hits[std::mem::replace(&mut start, *end)..*end]))
+    }
+
+    fn resolve_broadcast(
+        &mut self,
+        routes: &Routes,
+        access: &Access,
+        publisher: Option<&Session>,
+        topic: &str,
+    ) {
+        let mut by_group = BTreeMap::from([(BROADCAST_GROUP, Vec::new())]);
+        routes
+            .visit_broadcast(topic, |group, hits| by_group.entry(group).or_default().extend_from_slice(hits));
+        (self.is_allowed, self.is_withheld) = (false, false);
+        for (group, mut hits) in by_group {
+            let path = format_compact!("{group}/{topic}");
+            // This copy stands for every group, so a single closed one closes it.
+            let is_closed = group == BROADCAST_GROUP
+                && publisher.is_some_and(|publisher| access.denies_in_some_group(&publisher.identity, topic));
+            if is_closed || !may_write(access, publisher, &path) {
+                self.is_withheld |= !hits.is_empty();
+                continue;
+            }
+            self.is_allowed = true;
+            hits.sort_unstable_by_key(|(id, _)| *id);
+            self.add(&hits, routes, access, publisher, &path);
+            self.arrivals.push((path, self.hits.len()));
+        }
+        self.is_withheld |= !self.is_allowed;
+    }
+
+    #[inline]
+    fn add(
+        &mut self,
+        hits: &[Hit],
+        routes: &Routes,
+        access: &Access,
+        publisher: Option<&Session>,
+        path: &str,
+    ) {
+        for &(id, subscription) in hits {
+            let receives = match routes.receiver(id) {
+                Receiver::Session(session) => {
+                    let is_echo =
+                        subscription.no_local && publisher.is_some_and(|own| std::ptr::eq(own, &**session));
+                    !is_echo && access.may_read(&session.identity, path)
+                }
+                Receiver::Share(share) => share.has_reader(access, path),
+            };
+            if receives {
+                self.hits.push((id, subscription));
+            }
+        }
+    }
+}
+
+#[inline]
+fn may_write(access: &Access, publisher: Option<&Session>, path: &str) -> bool {
+    publisher
+        .is_none_or(|publisher| !retained::is_system(path) && access.may_write(&publisher.identity, path))
+}

@@ -1,0 +1,252 @@
+//! Every subscription: in the core's table if its filter has an address, in the trie if not.
+
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use hashbrown::HashMap;
+use slab::Slab;
+use topic16_core::{BROADCAST_GROUP, DenseMap, Names, Subscribers, Table, Topic16};
+
+use super::{
+    backlog::Backlog,
+    session::{Session, SubscriberId},
+    share::{Member, Share},
+    trie::{Trie, WILD_GROUPS},
+};
+use crate::{
+    message::Subscription,
+    path::{self, Filter},
+};
+
+pub struct Routes {
+    names: Names,
+    table: Table<SubscriberId, Subscription>,
+    trie: Trie<SubscriberId, Subscription>,
+    subscribers: Slab<Subscriber>,
+    /// By whole filter. A shared group subscribes once, for all its members.
+    shares: HashMap<CompactString, SubscriberId>,
+}
+
+pub enum Receiver {
+    Session(Arc<Session>),
+    Share(Box<Share>),
+}
+
+/// A subscription that a path matches.
+pub type Hit = (SubscriberId, Subscription);
+
+struct Subscriber {
+    receiver: Receiver,
+    /// Its filters in the trie, and its shared ones. The table knows the rest.
+    filters: DenseMap<CompactString, Subscription>,
+    addresses: u32,
+}
+
+impl Routes {
+    pub fn new(names: Names) -> Self {
+        Self {
+            names,
+            table: Table::default(),
+            trie: Trie::default(),
+            subscribers: Slab::new(),
+            shares: HashMap::new(),
+        }
+    }
+
+    #[inline]
+    pub fn receiver(&self, id: SubscriberId) -> &Receiver {
+        &self.subscriber(id).receiver
+    }
+
+    pub fn share(&self, filter: &str) -> Option<&Share> {
+        match self.receiver(*self.shares.get(filter)?) {
+            Receiver::Share(share) => Some(share),
+            Receiver::Session(_) => None,
+        }
+    }
+
+    /// Visits the subscriptions that a path matches. A subscriber stands once in each slice, and
+    /// may stand in several.
+    #[inline]
+    pub fn visit(&self, path: &str, mut visit: impl FnMut(&[Hit])) {
+        let (group, topic) = path::split(path);
+        let is_hidden = path::is_hidden(group);
+        if !is_hidden
+            && !self.table.is_empty()
+            && let Some(topic) = topic.and_then(|topic| self.names.topic_number(topic))
+        {
+            match self.names.group_number(group) {
+                Some(group) => {
+                    self.table.dispatch_sets(Topic16::new(group, topic), |_, set| visit(set.entries()))
+                }
+                // With no number it is heard in group 0 alone; dispatching there would be a broadcast.
+                None => self
+                    .table
+                    .subscribers(Topic16::new(0, topic))
+                    .into_iter()
+                    .for_each(|set| visit(set.entries())),
+            }
+        }
+        self.trie.visit(topic, |groups| {
+            let wild = WILD_GROUPS.into_iter().filter(|_| !is_hidden);
+            wild.chain([group]).filter_map(|group| groups.get(group)).for_each(|set| visit(set.entries()));
+        });
+    }
+
+    /// Visits the subscriptions that a broadcast reaches, with the group in which it arrives.
+    pub fn visit_broadcast<'a>(&'a self, topic: &str, mut visit: impl FnMut(&'a str, &[Hit])) {
+        let mut arrive = |group: &'a str, set: &Subscribers<_, _>| match group {
+            _ if WILD_GROUPS.contains(&group) => visit(BROADCAST_GROUP, set.entries()),
+            _ if path::is_hidden(group) => {}
+            _ => visit(group, set.entries()),
+        };
+        if let Some(topic) = self.names.topic_number(topic) {
+            self.table.dispatch_sets(Topic16::new(0, topic), |address, set| {
+                self.names.group_name(address.group()).into_iter().for_each(|group| arrive(group, set));
+            });
+        }
+        self.trie
+            .visit(Some(topic), |groups| groups.entries().iter().for_each(|(group, set)| arrive(group, set)));
+    }
+
+    pub fn add_subscriber(&mut self, receiver: Receiver) -> SubscriberId {
+        SubscriberId(self.subscribers.insert(Subscriber {
+            receiver,
+            filters: DenseMap::default(),
+            addresses: 0,
+        }) as u32)
+    }
+
+    /// Removes a subscriber with all its subscriptions and leases.
+    pub fn remove_subscriber(&mut self, id: SubscriberId) -> Receiver {
+        self.table.unsubscribe_all(id, |address, _| self.names.release(address));
+        let Subscriber { receiver, filters, .. } = self.subscribers.remove(id.0 as usize);
+        for (filter, _) in filters.entries() {
+            self.unlist(id, filter, matches!(receiver, Receiver::Session(_)));
+        }
+        receiver
+    }
+
+    /// Starts a shared group, which has no members yet.
+    pub fn add_share(&mut self, filter: Filter<'_>, share: Share) {
+        let id = self.add_subscriber(Receiver::Share(Box::new(share)));
+        self.shares.insert(filter.text.into(), id);
+        self.list(id, filter.pattern, Subscription::default());
+    }
+
+    /// Ends a shared group if it has no members.
+    pub fn prune_share(&mut self, filter: &str) {
+        if let Some(backlog) =
+            self.share(filter).filter(|share| share.members.is_empty()).map(|share| share.backlog.clone())
+            && let Some(id) = self.shares.remove(filter)
+        {
+            self.remove_subscriber(id);
+            Backlog::close(&backlog);
+        }
+    }
+
+    /// Adds or replaces a session's subscription. The group of a shared one has been added.
+    pub fn subscribe(&mut self, id: SubscriberId, filter: Filter<'_>, subscription: Subscription) {
+        if filter.share.is_none() {
+            return self.list(id, filter.pattern, subscription);
+        }
+        if let Receiver::Session(session) = self.receiver(id) {
+            let member = Member { session: session.clone(), subscription };
+            self.subscriber_mut(id).filters.insert(filter.text.into(), subscription);
+            self.share_mut(filter.text).map(|share| share.members.insert(id, member));
+        }
+    }
+
+    /// Returns whether the session had that subscription.
+    pub fn unsubscribe(&mut self, id: SubscriberId, filter: &str) -> bool {
+        if self.subscriber_mut(id).filters.remove(filter).is_some() {
+            self.unlist(id, filter, true);
+            return true;
+        }
+        let Some(address) = self.names.address(filter) else { return false };
+        let was_held = self.table.unsubscribe(address, id).is_some();
+        if was_held {
+            self.names.release(address);
+            self.subscriber_mut(id).addresses -= 1;
+        }
+        was_held
+    }
+
+    pub fn subscription(&self, id: SubscriberId, filter: &str) -> Option<Subscription> {
+        let addressed = || self.table.get(self.names.address(filter)?, id);
+        self.subscriber(id).filters.get(filter).or_else(addressed).copied()
+    }
+
+    pub fn subscription_count(&self, id: SubscriberId) -> usize {
+        let subscriber = self.subscriber(id);
+        subscriber.filters.len() + subscriber.addresses as usize
+    }
+
+    /// A subscriber's filters, each with its address if the table holds it.
+    pub fn subscriptions(
+        &self,
+        id: SubscriberId,
+    ) -> impl Iterator<Item = (CompactString, Option<Topic16>, Subscription)> {
+        let addressed = self.table.held_by(id).filter_map(move |address| {
+            Some((self.names.filter(address)?.into(), Some(address), *self.table.get(address, id)?))
+        });
+        let listed = self.subscriber(id).filters.entries().iter();
+        addressed.chain(listed.map(|(filter, subscription)| {
+            let address = self.shares.get(filter).and_then(|&share| self.table.held_by(share).next());
+            (filter.clone(), address, *subscription)
+        }))
+    }
+
+    pub fn sessions(&self) -> impl Iterator<Item = SubscriberId> {
+        let sessions = self
+            .subscribers
+            .iter()
+            .filter(|(_, subscriber)| matches!(subscriber.receiver, Receiver::Session(_)));
+        sessions.map(|(id, _)| SubscriberId(id as u32))
+    }
+
+    /// How many subscriptions the table holds, and how many the trie.
+    pub fn sizes(&self) -> (usize, usize) {
+        (self.table.len(), self.trie.len())
+    }
+
+    /// A filter that is in the trie stays there, even if a number has come free since.
+    fn list(&mut self, id: SubscriberId, pattern: &str, subscription: Subscription) {
+        let subscriber = &mut self.subscribers[id.0 as usize];
+        let address = subscriber.filters.get(pattern).is_none().then(|| self.names.lease(pattern)).flatten();
+        match address.map(|address| (address, self.table.subscribe(address, id, subscription))) {
+            Some((_, Ok(None))) => subscriber.addresses += 1,
+            Some((address, _)) => self.names.release(address),
+            None => {
+                subscriber.filters.insert(pattern.into(), subscription);
+                self.trie.insert(pattern, id, subscription);
+            }
+        }
+    }
+
+    /// A shared group's own pattern is never a membership, even if it starts with `$share/`.
+    fn unlist(&mut self, id: SubscriberId, filter: &str, may_be_shared: bool) {
+        if may_be_shared && let Some(share) = self.share_mut(filter) {
+            share.members.remove(&id);
+            share.backlog.wake_dealer();
+            self.prune_share(filter);
+        } else {
+            self.trie.remove(filter, id);
+        }
+    }
+
+    fn share_mut(&mut self, filter: &str) -> Option<&mut Share> {
+        match &mut self.subscriber_mut(*self.shares.get(filter)?).receiver {
+            Receiver::Share(share) => Some(share),
+            Receiver::Session(_) => None,
+        }
+    }
+
+    fn subscriber(&self, id: SubscriberId) -> &Subscriber {
+        &self.subscribers[id.0 as usize]
+    }
+
+    fn subscriber_mut(&mut self, id: SubscriberId) -> &mut Subscriber {
+        &mut self.subscribers[id.0 as usize]
+    }
+}

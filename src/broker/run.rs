@@ -1,0 +1,102 @@
+//! A run: messages on one path, encoded once for all the receivers that would get the same bytes.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use super::{
+    outbox::{Cargo, Outbox},
+    services::Total,
+};
+use crate::{message::Message, wire::Framing};
+
+/// From this size on, outboxes refer to one copy of a run.
+const SHARE_FROM: usize = 4 << 10;
+/// Enough for the dialects and options that mix on one topic.
+const KEPT_ENCODINGS: usize = 4;
+
+pub struct Run<'a> {
+    pub messages: &'a [Message<'a>],
+    encodings: &'a mut Encodings,
+}
+
+/// Scratch space, kept from one run to the next.
+#[derive(Default)]
+pub struct Encodings {
+    made: Vec<Encoding>,
+    small: Vec<u8>,
+}
+
+struct Encoding {
+    framing: Framing,
+    messages: usize,
+    packets: Packets,
+}
+
+enum Packets {
+    Small(Range<usize>),
+    Shared(Bytes),
+}
+
+impl<'a> Run<'a> {
+    /// `messages` is not empty, and they differ only in payload, properties and expiry.
+    pub fn new(messages: &'a [Message<'a>], encodings: &'a mut Encodings) -> Self {
+        encodings.clear();
+        Self { messages, encodings }
+    }
+
+    /// The first message, which stands for all in what they have in common.
+    pub fn first(&self) -> &'a Message<'a> {
+        &self.messages[0]
+    }
+
+    /// Returns how many messages were small enough to be added.
+    #[inline]
+    pub fn append_to(
+        &mut self,
+        outbox: &mut Outbox,
+        framing: Framing,
+        essential: bool,
+        total: &'static Total,
+    ) -> usize {
+        let known = self.encodings.made.iter().position(|encoding| encoding.framing == framing);
+        let at = known.unwrap_or_else(|| self.encode(framing, total));
+        let Encoding { messages, packets, .. } = &self.encodings.made[at];
+        let cargo = Cargo { messages: *messages as u32, essential };
+        match packets {
+            _ if *messages == 0 => {}
+            Packets::Small(range) => {
+                outbox.append(cargo, |out| out.extend_from_slice(&self.encodings.small[range.clone()]))
+            }
+            Packets::Shared(bytes) => outbox.append_shared(cargo, bytes.clone()),
+        }
+        *messages
+    }
+
+    #[inline]
+    fn encode(&mut self, framing: Framing, total: &'static Total) -> usize {
+        if self.encodings.made.len() == KEPT_ENCODINGS {
+            self.encodings.clear();
+        }
+        let Encodings { made, small } = self.encodings;
+        let size =
+            self.messages.iter().map(|m| m.path.len() + m.properties.len() + m.payload.len() + 8).sum();
+        let (messages, packets) = if size < SHARE_FROM {
+            let start = small.len();
+            small.reserve(size);
+            (framing.encode(self.messages, small), Packets::Small(start..small.len()))
+        } else {
+            let mut packets = Vec::with_capacity(size);
+            (framing.encode(self.messages, &mut packets), Packets::Shared(Outbox::share(packets, total)))
+        };
+        made.push(Encoding { framing, messages, packets });
+        made.len() - 1
+    }
+}
+
+impl Encodings {
+    fn clear(&mut self) {
+        self.made.clear();
+        self.small.clear();
+    }
+}

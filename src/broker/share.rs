@@ -1,0 +1,216 @@
+//! A shared group: one member gets each message, and only a member that is there.
+
+use std::{
+    slice,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    task::Waker,
+};
+
+use topic16_core::DenseMap;
+
+use super::{
+    backlog::{Backlog, BacklogState, Loan},
+    delivery::{Outcome, Parcel},
+    queue::Entry,
+    run::{Encodings, Run},
+    services::Services,
+    session::{Session, SubscriberId},
+};
+use crate::{
+    access::Access,
+    message::{Message, QoS, Subscription, Terms},
+    metrics::Loss,
+    store::{Queued, Ticket},
+};
+
+pub struct Share {
+    pub backlog: Arc<Backlog>,
+    pub members: DenseMap<SubscriberId, Member>,
+    services: &'static Services,
+    /// Whose turn it is.
+    turn: AtomicUsize,
+}
+
+pub struct Member {
+    pub session: Arc<Session>,
+    pub subscription: Subscription,
+}
+
+/// A member's answer when it is offered a message.
+enum Answer {
+    /// It now holds it, as a loan or as its own.
+    Borrows,
+    Takes,
+    Busy,
+    Away,
+    Cannot(Loss),
+}
+
+impl Share {
+    pub fn new(services: &'static Services, backlog: Arc<Backlog>) -> Self {
+        Self { backlog, members: DenseMap::default(), services, turn: AtomicUsize::new(0) }
+    }
+
+    pub fn has_reader(&self, access: &Access, path: &str) -> bool {
+        self.members.entries().iter().any(|(_, member)| access.may_read(&member.session.identity, path))
+    }
+
+    /// Takes a run for the group.
+    pub fn deliver(
+        &self,
+        messages: &[Message<'_>],
+        parcel: &mut Parcel,
+        encodings: &mut Encodings,
+        access: &Access,
+    ) -> Outcome {
+        let message = &messages[0];
+        if message.qos == QoS::AtMostOnce {
+            return self.spread(messages, encodings, access);
+        }
+        let mut state = self.backlog.lock();
+        let was_idle = state.queue.is_idle();
+        let terms = Terms { qos: message.qos, ..Terms::of(message, []) };
+        match state.queue.push(Queued { message: parcel.keep(message), terms, released: false }, parcel.after)
+        {
+            Ok(ticket) => {
+                // Otherwise the dealer waits already, and is woken when there is room.
+                if was_idle {
+                    self.deal(&mut state, access);
+                }
+                Outcome { taken: true, refused: None, ticket: ticket.max(state.queue.spill_excess()) }
+            }
+            Err(loss) => {
+                self.backlog.lose(&mut state, loss, 1);
+                Outcome { refused: Some(loss), ..Outcome::default() }
+            }
+        }
+    }
+
+    /// Hands waiting messages to members until none has room.
+    pub fn deal(&self, state: &mut BacklogState, access: &Access) {
+        // Until the dealer has first run it has no waker, and that run deals all.
+        let Some(dealer) = self.backlog.dealer.get() else { return };
+        while let Some(entry) = state.queue.front(dealer).cloned() {
+            // A QoS 2 message changes queues, and must be in exactly one after a crash.
+            let _hold = (entry.queued.terms.qos == QoS::ExactlyOnce).then(|| self.services.store.hold());
+            let answer = self.find_taker(&entry, dealer, access);
+            if matches!(answer, Answer::Busy | Answer::Away) {
+                return;
+            }
+            state.queue.pop();
+            match answer {
+                Answer::Borrows => state.lent += 1,
+                _ => state.queue.settle(entry),
+            }
+            if let Answer::Cannot(loss) = answer {
+                self.backlog.lose(state, loss, 1);
+            }
+        }
+    }
+
+    /// Cuts a QoS 0 run into even parts, one for each member that can take it.
+    fn spread(&self, mut messages: &[Message<'_>], encodings: &mut Encodings, access: &Access) -> Outcome {
+        let mut outcome = Outcome::default();
+        let mut parts = self.members.len().min(messages.len());
+        while let Some(part) =
+            messages.split_off(..messages.len().div_ceil(parts.max(1))).filter(|part| !part.is_empty())
+        {
+            parts -= 1;
+            let mut loss = None;
+            let taken = self.in_turn().any(|Member { session, subscription }| {
+                if !access.may_read(&session.identity, part[0].path) {
+                    return false;
+                }
+                let mut state = session.lock();
+                let Some(link) = &state.link else { return false };
+                if session.is_full(link) {
+                    loss = Some(Loss::OutboxFull);
+                    return false;
+                }
+                let terms = Terms::of(&part[0], [subscription]);
+                session
+                    .deliver(&mut state, &mut Run::new(part, encodings), terms, &mut Parcel::default(), None)
+                    .taken
+            });
+            outcome.taken |= taken;
+            if let Some(loss) = loss.filter(|_| !taken) {
+                self.backlog.lose(&mut self.backlog.lock(), loss, part.len());
+            }
+        }
+        outcome
+    }
+
+    fn find_taker(&self, entry: &Entry, dealer: &Waker, access: &Access) -> Answer {
+        let message = entry.queued.message.view();
+        if message.has_expired() {
+            return Answer::Cannot(Loss::Expired);
+        }
+        let (mut is_any_busy, mut away, mut obstacle) = (false, None, None);
+        for member in self.in_turn() {
+            let may_read = access.may_read(&member.session.identity, message.path);
+            match if may_read { self.offer(member, entry, dealer) } else { Answer::Cannot(Loss::Denied) } {
+                Answer::Busy => is_any_busy = true,
+                Answer::Away => away = Some(member),
+                Answer::Cannot(loss) => obstacle = Some(loss),
+                taken => return taken,
+            }
+        }
+        match (away, obstacle) {
+            _ if is_any_busy => Answer::Busy,
+            (None, Some(loss)) => Answer::Cannot(loss),
+            // Only an absent member can have it, and it must not hold up what the others can have.
+            (Some(Member { session, subscription }), Some(_)) => {
+                let terms = Terms::of(&message, [subscription]);
+                session.enqueue(&mut session.lock(), entry.queued.message.clone(), terms, Ticket::default());
+                Answer::Takes
+            }
+            (_, None) => Answer::Away,
+        }
+    }
+
+    fn offer(&self, Member { session, subscription }: &Member, entry: &Entry, dealer: &Waker) -> Answer {
+        let mut guard = session.lock();
+        let state = &mut *guard;
+        let message = entry.queued.message.view();
+        let terms = Terms::of(&message, [subscription]);
+        let mailbox = session.mailbox(&mut state.mailbox);
+        let has_room = |link: &_| match terms.qos {
+            QoS::AtMostOnce => !session.is_full(link),
+            QoS::AtLeastOnce => mailbox.has_room(link),
+            QoS::ExactlyOnce => mailbox.has_room(link) && mailbox.queue.check_room(message.size()).is_ok(),
+        };
+        let is_away = state.link.is_none();
+        let Some(link) = state.link.as_mut().filter(|link| has_room(link)) else {
+            if !mailbox.dealers.iter().any(|waiting| waiting.will_wake(dealer)) {
+                mailbox.dealers.push(dealer.clone());
+            }
+            return if is_away { Answer::Away } else { Answer::Busy };
+        };
+        if terms.qos != QoS::AtLeastOnce {
+            // [MQTT-4.8.2-4]: once a member may have a QoS 2 message, no other can get it.
+            let parcel = &mut Parcel { kept: Some(entry.queued.message.clone()), after: Ticket::default() };
+            let encodings = &mut Encodings::default();
+            session.deliver(state, &mut Run::new(slice::from_ref(&message), encodings), terms, parcel, None);
+            return Answer::Takes;
+        }
+        if mailbox.borrow(Loan { backlog: self.backlog.clone(), entry: entry.clone() }, terms, link) {
+            self.services.counters.delivered.add(1);
+            Answer::Borrows
+        } else {
+            Answer::Cannot(Loss::TooLarge)
+        }
+    }
+
+    /// Every member once. The next call starts after the last one that was looked at.
+    fn in_turn(&self) -> impl Iterator<Item = &Member> {
+        let members = self.members.entries();
+        let first = self.turn.load(Relaxed);
+        (first..first + members.len()).map(move |turn| {
+            self.turn.store((turn + 1) % members.len(), Relaxed);
+            &members[turn % members.len()].1
+        })
+    }
+}

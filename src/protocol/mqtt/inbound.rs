@@ -1,0 +1,290 @@
+//! The packets that follow CONNECT.
+
+use std::net::SocketAddr;
+
+use bumpalo::Bump;
+use bytes::BytesMut;
+
+use super::{
+    open::{Aliases, Open, Persistence},
+    replies::Replies,
+};
+use crate::{
+    broker::{Ack, Batch, Client, Declined, Farewell, Named, Receipt, Unpublished, Verdict},
+    clock::Timestamp,
+    message::{Message, QoS},
+    path::{Filter, PathError},
+    protocol::Ending,
+    store::Ticket,
+    wire::{
+        Dialect,
+        mqtt::{
+            Code, Fault, Packet, Publish, SubscribeRequest, decode,
+            encode::{PubAckReason, Reply, SubscribeReasonCode, UnsubAckReason},
+            properties,
+        },
+    },
+};
+
+/// A few bytes of input can stand for a long path, so a turn ends when its copies reach this size.
+const MAX_COPIES: usize = 1 << 20;
+
+/// Handles the whole packets at the start of `input`. Returns how many bytes they took.
+pub fn handle(open: &mut Open, address: SocketAddr, input: &[u8]) -> Result<usize, Ending> {
+    let Open { client, dialect, persistence, replies, aliases, .. } = open;
+    let copies = Bump::new();
+    let mut turn = Turn {
+        client,
+        address,
+        dialect: *dialect,
+        persistence: *persistence,
+        replies,
+        aliases,
+        copies: &copies,
+        batch: client.batch(),
+        ready: BytesMut::new(),
+    };
+    let handled = turn.packets(input);
+    turn.send_ready();
+    handled
+}
+
+/// One go at a connection's input.
+struct Turn<'a> {
+    client: &'a Client,
+    address: SocketAddr,
+    dialect: Dialect,
+    persistence: Persistence,
+    replies: &'a mut Replies,
+    aliases: &'a mut Aliases,
+    /// For the paths and properties that the input does not hold as they are needed.
+    copies: &'a Bump,
+    batch: Batch<'a>,
+    /// Replies that wait only for the turn to end.
+    ready: BytesMut,
+}
+
+impl<'a> Turn<'a> {
+    fn packets(&mut self, input: &'a [u8]) -> Result<usize, Ending> {
+        let max_packet_size = self.client.broker().limits().max_packet_size;
+        let mut rest = input;
+        while let Some(frame) = decode::frame(rest, max_packet_size)? {
+            rest = &rest[frame.len..];
+            if frame.is_publish() {
+                self.publish(&decode::publish(self.dialect, frame, self.batch.path())?)?;
+            } else {
+                self.control(decode::control(self.dialect, frame)?)?;
+            }
+            if self.replies.is_backed_up(self.client.store()) || self.copies.allocated_bytes() > MAX_COPIES {
+                break;
+            }
+        }
+        Ok(input.len() - rest.len())
+    }
+
+    #[inline]
+    fn publish(&mut self, publish: &Publish<'a>) -> Result<(), Ending> {
+        let Publish { path, id, qos, retain, properties, payload } = *publish;
+        let mut message = Message { qos, retain, ..Message::new(path, payload) };
+        match properties.if_all_travel() {
+            Some(encoded) => message.properties = encoded,
+            None => self.apply_properties(publish, &mut message)?,
+        }
+        let receipt = if qos == QoS::ExactlyOnce {
+            self.publish_once(id, message)?
+        } else {
+            self.batch.publish(message, Ticket::default()).map_err(|error| bad_path(message.path, error))?
+        };
+        if qos > QoS::AtMostOnce {
+            self.acknowledge(id, qos, receipt)?;
+        } else if retain && self.client.store().is_congested() {
+            self.replies.add(receipt.ticket, None, self.client.store(), self.dialect, &mut self.ready);
+        }
+        Ok(())
+    }
+
+    /// Takes out the properties that are for the broker alone.
+    fn apply_properties(
+        &mut self,
+        Publish { properties, .. }: &Publish<'a>,
+        message: &mut Message<'a>,
+    ) -> Result<(), Fault> {
+        message.properties = self.copies.alloc_slice_copy(&properties.those_that_travel());
+        message.expires_at = properties.number(properties::MESSAGE_EXPIRY).map(Timestamp::in_seconds);
+        let Some(alias) = properties.number(properties::TOPIC_ALIAS) else { return Ok(()) };
+        let limit = self.client.broker().limits().max_topic_aliases;
+        if alias > limit.into() {
+            let reason = format!("topic alias {alias} is over limits.max_topic_aliases ({limit})");
+            return Err(Fault::new(Code::TopicAliasInvalid, reason));
+        }
+        let aliases = self.aliases.get_or_insert_default();
+        if message.path.is_empty() {
+            let path = aliases
+                .get(&alias)
+                .ok_or_else(|| Fault::protocol(format_args!("topic alias {alias} is not set")))?;
+            message.path =
+                if path == self.batch.path() { self.batch.path() } else { self.copies.alloc_str(path) };
+        } else {
+            aliases.insert(alias, message.path.into());
+        }
+        Ok(())
+    }
+
+    fn publish_once(&mut self, id: u16, message: Message<'a>) -> Result<Receipt, Ending> {
+        // MQTT 3 is told of no limit, and has only so many identifiers anyway.
+        let limit = if self.dialect == Dialect::Mqtt5 {
+            self.client.broker().limits().receive_maximum
+        } else {
+            u16::MAX
+        };
+        self.client.publish_once(&mut self.batch, id, message, limit.into()).map_err(
+            |failure| match failure {
+                Unpublished::Path(error) => bad_path(message.path, error).into(),
+                Unpublished::Evicted(eviction) => eviction.into(),
+                Unpublished::TooManyUnreleased => {
+                    let reason =
+                        format!("it has more QoS 2 messages open than limits.receive_maximum ({limit})");
+                    Fault::new(Code::ReceiveMaximumExceeded, reason).into()
+                }
+            },
+        )
+    }
+
+    fn acknowledge(&mut self, id: u16, qos: QoS, Receipt { verdict, ticket }: Receipt) -> Result<(), Fault> {
+        let reason = match verdict {
+            Verdict::Taken => PubAckReason::Success,
+            Verdict::NoReceivers => PubAckReason::NoMatchingSubscribers,
+            Verdict::Denied => PubAckReason::NotAuthorized,
+            // Any acknowledgement in MQTT 3 would say that it is safe.
+            Verdict::Unstored(loss) if self.dialect != Dialect::Mqtt5 => {
+                return Err(Fault::new(
+                    Code::QuotaExceeded,
+                    format!("its messages are refused: {}", loss.explanation()),
+                ));
+            }
+            Verdict::Refused | Verdict::Unstored(_) => PubAckReason::QuotaExceeded,
+        };
+        self.reply(
+            ticket,
+            if qos == QoS::AtLeastOnce { Reply::PubAck { id, reason } } else { Reply::PubRec { id, reason } },
+        );
+        Ok(())
+    }
+
+    fn control(&mut self, packet: Packet<'_>) -> Result<(), Ending> {
+        match packet {
+            Packet::PubAck { id } => self.client.acknowledge(id, Ack::Taken)?,
+            Packet::PubRec { id, refused: true } => self.client.acknowledge(id, Ack::Refused)?,
+            Packet::PubRec { id, refused: false } => {
+                let ticket = self.client.release_outbound(id)?;
+                self.reply(ticket.unwrap_or_default(), Reply::PubRel { id, known: ticket.is_some() });
+            }
+            Packet::PubRel { id } => {
+                let (known, ticket) = self.client.release_inbound(id)?;
+                self.reply(ticket, Reply::PubComp { id, known });
+            }
+            Packet::PubComp { id } => self.client.acknowledge(id, Ack::Completed)?,
+            Packet::Subscribe { id, requests } => self.subscribe(id, &requests)?,
+            Packet::Unsubscribe { id, filters } => self.unsubscribe(id, &filters)?,
+            // It does not wait for the disk, or a slow commit could look like a dead broker.
+            Packet::PingReq => Reply::PingResp.write(self.dialect, &mut self.ready),
+            Packet::Disconnect { session_expiry: Some(1..), .. } if self.persistence == Persistence::None => {
+                return Err(Fault::protocol("DISCONNECT gives an expiry to a session that had none").into());
+            }
+            Packet::Disconnect { reason, session_expiry } => {
+                return Err(Ending::Goodbye(Farewell {
+                    withdraws_will: reason == 0,
+                    expiry: session_expiry,
+                }));
+            }
+        }
+        Ok(())
+    }
+
+    fn subscribe(&mut self, id: u16, requests: &[SubscribeRequest<'_>]) -> Result<(), Ending> {
+        self.batch.pause();
+        let max_depth = self.client.broker().limits().max_topic_depth;
+        let (mut codes, mut latest, mut first_refusal) = (Vec::new(), Ticket::default(), None);
+        for &SubscribeRequest { filter: text, subscription, retain_handling } in requests {
+            let subscribed = match Filter::parse(text, max_depth) {
+                Ok(Filter { share: Some(_), .. }) if subscription.no_local => {
+                    return Err(Fault::protocol("No Local is set on a shared subscription").into()); // [MQTT-3.8.3-4]
+                }
+                Ok(filter) => match self.client.subscribe(filter, subscription, retain_handling) {
+                    Ok(ticket) => Ok(ticket),
+                    Err(Declined::Evicted(eviction)) => return Err(eviction.into()),
+                    Err(denied @ Declined::Denied) => {
+                        Err((SubscribeReasonCode::Unspecified, denied.to_string()))
+                    }
+                    Err(declined) => Err((SubscribeReasonCode::QuotaExceeded, declined.to_string())),
+                },
+                Err(error @ PathError::TooDeep(_)) => {
+                    Err((SubscribeReasonCode::TopicFilterInvalid, error.to_string()))
+                }
+                Err(error) => return Err(bad_filter(text, error).into()),
+            };
+            codes.push(match subscribed {
+                Ok(ticket) => {
+                    latest = latest.max(ticket);
+                    [SubscribeReasonCode::QoS0, SubscribeReasonCode::QoS1, SubscribeReasonCode::QoS2]
+                        [subscription.qos as usize]
+                }
+                Err((code, reason)) => {
+                    first_refusal.get_or_insert((text, reason));
+                    code
+                }
+            });
+        }
+        if let Some((filter, reason)) = first_refusal {
+            let named = Named(&self.client.identity().client_id, Some(self.address));
+            tracing::info!("{named} subscription to {:?} refused: {reason}", excerpt(filter));
+        }
+        self.reply(latest, Reply::SubAck { id, codes });
+        self.send_ready();
+        Ok(())
+    }
+
+    fn unsubscribe(&mut self, id: u16, filters: &[&str]) -> Result<(), Ending> {
+        self.batch.pause();
+        let (mut reasons, mut latest) = (Vec::new(), Ticket::default());
+        for filter in filters {
+            Filter::parse(filter, usize::MAX).map_err(|error| bad_filter(filter, error))?;
+            let ticket = self.client.unsubscribe(filter)?;
+            latest = latest.max(ticket.unwrap_or_default());
+            reasons.push(if ticket.is_some() {
+                UnsubAckReason::Success
+            } else {
+                UnsubAckReason::NoSubscriptionExisted
+            });
+        }
+        self.reply(latest, Reply::UnsubAck { id, reasons });
+        Ok(())
+    }
+
+    fn reply(&mut self, ticket: Ticket, reply: Reply) {
+        self.replies.add(ticket, Some(reply), self.client.store(), self.dialect, &mut self.ready);
+    }
+
+    /// Messages go first, so a PINGRESP shows that all before its PINGREQ has been routed.
+    fn send_ready(&mut self) {
+        self.batch.pause();
+        self.client.reply(&self.ready);
+        self.ready.clear();
+    }
+}
+
+#[cold]
+fn bad_path(path: &str, error: PathError) -> Fault {
+    let code =
+        if matches!(error, PathError::TooDeep(_)) { Code::TopicNameInvalid } else { Code::ProtocolError };
+    Fault::new(code, format!("cannot publish to topic {:?}: {error}", excerpt(path)))
+}
+
+fn bad_filter(filter: &str, error: PathError) -> Fault {
+    Fault::new(Code::TopicFilterInvalid, format!("filter {:?} is invalid: {error}", excerpt(filter)))
+}
+
+/// As much of a client's text as a log line should hold.
+fn excerpt(text: &str) -> &str {
+    &text[..text.floor_char_boundary(200)]
+}

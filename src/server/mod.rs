@@ -1,0 +1,140 @@
+//! Putting the parts together: start-up, reload and a clean stop.
+
+mod http;
+mod process;
+mod secrets;
+
+use std::{
+    net::SocketAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::Context;
+use tokio::{
+    net::TcpListener,
+    runtime,
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+};
+
+use self::secrets::Secrets;
+use crate::{
+    broker::Broker,
+    config::{self, Config, Source},
+    metrics::Counters,
+    protocol::Door,
+    store::{self, Writer},
+    transport::listener::{self, Listener},
+};
+
+/// At a stop, how long outboxes have to drain, and then how long connections have to close.
+const DRAIN_TIME: Duration = Duration::from_secs(2);
+const CLOSE_TIME: Duration = Duration::from_secs(3);
+
+/// Serves until SIGTERM or Ctrl-C.
+pub fn run(source: Source) -> anyhow::Result<()> {
+    let config = source.load()?;
+    process::prepare();
+    let mut builder = if config.workers == 1 {
+        runtime::Builder::new_current_thread()
+    } else {
+        runtime::Builder::new_multi_thread()
+    };
+    let runtime = builder.worker_threads(config.workers).enable_all().build()?;
+    let writer = runtime.block_on(serve(&source, config))?;
+    runtime.shutdown_timeout(CLOSE_TIME);
+    writer.finish()?;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn serve(source: &Source, config: Config) -> anyhow::Result<Writer> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    // Once this is caught, a write past the limit on file size fails like one to a full disk.
+    let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
+
+    let secrets = Secrets::load(&config.auth, &config.listeners)?;
+    let sockets: Vec<_> = config
+        .listeners
+        .iter()
+        .map(|listener| bind(listener.scheme(), listener.bind))
+        .collect::<Result<_, _>>()?;
+    let http_socket = bind("http", config.http)?;
+    let counters = Arc::new(Counters::default());
+    let (writer, contents) = store::open(&config.data_dir, counters.clone())?;
+    let broker =
+        Broker::start(config.limits, config.names, secrets.access, writer.store(), contents, counters);
+
+    let mut accepting = JoinSet::new();
+    let mut listeners = Vec::new();
+    for ((settings, socket), guard) in config.listeners.iter().zip(sockets).zip(secrets.listeners) {
+        tracing::info!("listening for {} on {}", settings.scheme(), socket.local_addr()?);
+        let door = Door::new(broker, guard.admits_anonymous);
+        let listener: &Listener =
+            Box::leak(Box::new(Listener { door, protocol: settings.protocol, tls: guard.tls.into() }));
+        accepting.spawn(listener.accept_from(socket));
+        listeners.push(listener);
+    }
+    tracing::info!("listening for http on {}", http_socket.local_addr()?);
+    tokio::spawn(http::serve(http_socket, broker));
+    tokio::spawn(process::trim_memory());
+    secrets::advise(&config.auth, &config.listeners);
+    tracing::info!(
+        "topic16 {} with data in {} is ready",
+        env!("CARGO_PKG_VERSION"),
+        config.data_dir.display()
+    );
+
+    loop {
+        tokio::select! {
+            _ = terminate.recv() => break,
+            _ = interrupt.recv() => break,
+            _ = hangup.recv() => match reread(source.clone(), config.listeners.clone()).await {
+                Ok(secrets) => reload(secrets, broker, &listeners),
+                Err(error) => tracing::error!("reload failed: {error:#}; the old settings stay in force"),
+            },
+        }
+    }
+
+    tracing::info!("stopping");
+    accepting.shutdown().await;
+    wait_until(DRAIN_TIME, || broker.gauges().outbox_bytes == 0).await;
+    broker.shut_down();
+    wait_until(CLOSE_TIME, || broker.connections() == 0).await;
+    Ok(writer)
+}
+
+fn bind(scheme: &str, address: SocketAddr) -> anyhow::Result<TcpListener> {
+    listener::bind(address).with_context(|| format!("cannot listen for {scheme} on {address}"))
+}
+
+/// The configuration is read again for the names of the files, which may have changed.
+async fn reread(source: Source, running: Vec<config::Listener>) -> anyhow::Result<Secrets> {
+    tokio::task::spawn_blocking(move || {
+        let config = source.load()?;
+        let outline = |listener: &config::Listener| (listener.bind, listener.scheme());
+        let is_unchanged = config.listeners.iter().map(outline).eq(running.iter().map(outline));
+        anyhow::ensure!(is_unchanged, "the listeners have changed, and that takes a restart");
+        Ok(Secrets::load(&config.auth, &config.listeners)?)
+    })
+    .await?
+}
+
+fn reload(secrets: Secrets, broker: &Broker, listeners: &[&Listener]) {
+    broker.set_access(secrets.access);
+    for (listener, guard) in listeners.iter().zip(secrets.listeners) {
+        listener.tls.store(guard.tls);
+        listener.door.set_admits_anonymous(guard.admits_anonymous);
+    }
+    tracing::info!("reloaded users, ACLs and certificates");
+}
+
+async fn wait_until(limit: Duration, is_done: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !is_done() && started.elapsed() < limit {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}

@@ -1,0 +1,135 @@
+//! Accepting connections, and the TLS and WebSocket handshakes that come before the protocol.
+
+use std::{
+    io,
+    net::SocketAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use arc_swap::ArcSwapOption;
+use rustls::ServerConfig;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpSocket, TcpStream},
+    time::{sleep, timeout},
+};
+use tokio_rustls::TlsAcceptor;
+
+use super::{connection, tls, websocket};
+use crate::{
+    broker::Seat,
+    config,
+    protocol::{Door, Protocol, Visitor, mqtt::Mqtt},
+};
+
+/// The kernel lowers it to `net.core.somaxconn`.
+const BACKLOG: u32 = 65_535;
+/// With no file descriptor free, accepting fails at once and would spin.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
+
+pub struct Listener {
+    pub door: Door,
+    pub protocol: config::Protocol,
+    /// Replaced at a reload.
+    pub tls: ArcSwapOption<ServerConfig>,
+}
+
+pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+    socket.set_reuseaddr(true)?;
+    // Connections inherit it. It is all that finds a dead client whose keep-alive is 0.
+    socket.set_keepalive(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+impl Listener {
+    pub async fn accept_from(&'static self, socket: TcpListener) {
+        let mut logged_at: Option<Instant> = None;
+        loop {
+            match socket.accept().await {
+                Ok((stream, address)) => self.welcome(stream, address),
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    if logged_at.is_none_or(|logged_at| logged_at.elapsed() >= LOG_INTERVAL) {
+                        logged_at = Some(Instant::now());
+                        tracing::error!(
+                            "cannot accept connections: {error}; if it lasts, raise the limit on open files"
+                        );
+                    }
+                    sleep(PAUSE_AFTER_FAILURE).await;
+                }
+            }
+        }
+    }
+
+    fn welcome(&'static self, stream: TcpStream, address: SocketAddr) {
+        let broker = self.door.broker;
+        let Some(seat) = broker.seat() else {
+            let limit = broker.limits().max_connections;
+            return self.refuse(address, format_args!("there are limits.max_connections ({limit}) already"));
+        };
+        // It fails only on a socket that is dead already, which the first read reports.
+        let _ = stream.set_nodelay(true);
+        let visitor = Visitor { address, certified_user: None };
+        let tls = self.tls.load_full();
+        if tls.is_none() && self.protocol != config::Protocol::Websocket {
+            return self.speak(stream, visitor, seat);
+        }
+        // A task of its own, so that the connection's task need not be large enough for a handshake.
+        tokio::spawn(async move {
+            match timeout(broker.limits().connect_timeout, self.shake_hands(stream, tls, visitor, seat)).await
+            {
+                Ok(Ok(())) => {}
+                Ok(Err(failure)) => self.refuse(address, failure),
+                Err(_) => self.refuse(address, "its handshake took longer than limits.connect_timeout"),
+            }
+        });
+    }
+
+    async fn shake_hands(
+        &'static self,
+        stream: TcpStream,
+        tls: Option<Arc<ServerConfig>>,
+        mut visitor: Visitor,
+        seat: Seat,
+    ) -> Result<(), String> {
+        let Some(config) = tls else { return self.upgrade(stream, visitor, seat).await };
+        let stream = TlsAcceptor::from(config).accept(stream).await.map_err(|error| failed("TLS", &error))?;
+        visitor.certified_user = tls::common_name(stream.get_ref().1).map(Into::into);
+        self.upgrade(stream, visitor, seat).await
+    }
+
+    async fn upgrade(&'static self, stream: impl Stream, visitor: Visitor, seat: Seat) -> Result<(), String> {
+        if self.protocol == config::Protocol::Websocket {
+            let max_packet_size = self.door.broker.limits().max_packet_size;
+            let stream = websocket::accept(stream, max_packet_size)
+                .await
+                .map_err(|error| failed("WebSocket", &error))?;
+            self.speak(stream, visitor, seat);
+        } else {
+            self.speak(stream, visitor, seat);
+        }
+        Ok(())
+    }
+
+    fn speak(&'static self, stream: impl Stream, visitor: Visitor, seat: Seat) {
+        connection::spawn(stream, Mqtt::new(&self.door, visitor), seat);
+    }
+
+    fn refuse(&self, address: SocketAddr, reason: impl std::fmt::Display) {
+        self.door.broker.counters().refused.add(1);
+        tracing::info!("client ({address}) refused: {reason}");
+    }
+}
+
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
+
+impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for S {}
+
+/// A library's error may quote what the client sent.
+fn failed(layer: &str, error: &io::Error) -> String {
+    format!("{layer} handshake failed: {}", error.to_string().escape_debug())
+}

@@ -1,0 +1,55 @@
+//! Bytes to packets and back. Nothing here holds state.
+
+pub mod mqtt;
+
+use std::fmt;
+
+use crate::message::{Message, Terms};
+
+/// What a connection speaks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Mqtt31,
+    Mqtt311,
+    Mqtt5,
+}
+
+/// All that decides the bytes of a delivery, but the message. Equal framings give equal bytes.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Framing {
+    pub dialect: Dialect,
+    pub max_packet_size: u32,
+    pub terms: Terms,
+    /// Not written at QoS 0.
+    pub packet_id: u16,
+    pub duplicate: bool,
+    pub alias: Alias,
+}
+
+/// How a delivery names its path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Alias {
+    None,
+    /// The path, and the number that stands for it from now on.
+    Define(u16),
+    /// The number alone.
+    Use(u16),
+}
+
+impl Framing {
+    /// Appends the messages, which share a path, leaving out any that is too large for the receiver.
+    /// Returns how many it wrote.
+    pub fn encode(&self, messages: &[Message<'_>], out: &mut Vec<u8>) -> usize {
+        mqtt::encode::publishes(self, messages, out)
+    }
+}
+
+impl fmt::Display for Dialect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Mqtt31 => "MQTT 3.1",
+            Self::Mqtt311 => "MQTT 3.1.1",
+            Self::Mqtt5 => "MQTT 5",
+        })
+    }
+}
