@@ -104,10 +104,7 @@ impl Listener {
 
     async fn upgrade(&'static self, stream: impl Stream, visitor: Visitor, seat: Seat) -> Result<(), String> {
         if self.protocol == config::Protocol::Websocket {
-            let max_packet_size = self.door.broker.limits().max_packet_size;
-            let stream = websocket::accept(stream, max_packet_size)
-                .await
-                .map_err(|error| failed("WebSocket", &error))?;
+            let stream = websocket::accept(stream).await.map_err(|error| failed("WebSocket", &error))?;
             self.speak(stream, visitor, seat);
         } else {
             self.speak(stream, visitor, seat);

@@ -15,6 +15,7 @@ use std::task::{Context, Poll, ready};
 use arrayvec::ArrayVec;
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio_tungstenite::tungstenite::Error;
 use tokio_tungstenite::tungstenite::handshake::server::{Callback, ErrorResponse, Request, Response};
 use tokio_tungstenite::tungstenite::http::header::SEC_WEBSOCKET_PROTOCOL;
 use tokio_tungstenite::tungstenite::http::{HeaderValue, StatusCode};
@@ -25,6 +26,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Control
 use deframer::{Deframer, MAX_HEADER};
 
 const SUBPROTOCOLS: [&str; 2] = ["mqtt", "mqttv3.1"];
+const WRONG_SUBPROTOCOL: &str = "the subprotocol must be mqtt";
 
 /// The most that one write sends, and so the most that a full socket makes us copy.
 const MAX_FRAME: usize = 256 * 1024;
@@ -43,8 +45,8 @@ pub struct WebSocket<S> {
     sent_close: bool,
 }
 
-/// Answers the HTTP upgrade. No frame is ever held whole, so the limit on packets bounds nothing here.
-pub async fn accept<S>(stream: S, _max_packet_size: usize) -> io::Result<WebSocket<S>>
+/// Answers the HTTP upgrade.
+pub async fn accept<S>(stream: S) -> io::Result<WebSocket<S>>
 where
     S: AsyncRead + AsyncWrite + Unpin,
 {
@@ -53,8 +55,11 @@ where
     let handshake =
         Box::pin(tokio_tungstenite::accept_hdr_async_with_config(stream, Subprotocol, Some(config)));
     // The handshake fails if bytes follow the request, so none are left behind in it.
-    let stream = handshake.await.map_err(io::Error::other)?.into_inner();
-    Ok(WebSocket::new(stream))
+    match handshake.await {
+        Ok(upgraded) => Ok(WebSocket::new(upgraded.into_inner())),
+        Err(Error::Http(_)) => Err(io::Error::other(WRONG_SUBPROTOCOL)),
+        Err(error) => Err(io::Error::other(error)),
+    }
 }
 
 /// Picks the client's first MQTT subprotocol, and refuses a client that offers only others.
@@ -69,7 +74,7 @@ impl Callback for Subprotocol {
         {
             response.headers_mut().insert(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(name));
         } else if request.headers().contains_key(SEC_WEBSOCKET_PROTOCOL) {
-            let mut refusal = ErrorResponse::new(Some("the subprotocol must be mqtt\n".into()));
+            let mut refusal = ErrorResponse::new(Some(WRONG_SUBPROTOCOL.into()));
             *refusal.status_mut() = StatusCode::BAD_REQUEST;
             return Err(refusal);
         }
