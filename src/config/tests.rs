@@ -57,3 +57,10 @@ fn a_bad_variable_is_named() {
         r#"TOPIC16_LIMITS__MAX_IN_FLIGHT: expected a whole number from 1 to 16384, found "1.6""#
     );
 }
+
+#[test]
+fn the_example_shows_the_default_limits() {
+    let (_, limits) = include_str!("../../config/topic16.toml").split_once("[limits]").unwrap();
+    let toml = format!("[limits]{}", limits.replace("\n#", "\n"));
+    assert_eq!(load(&toml, &[], Source::default()).unwrap().limits, Limits::default());
+}

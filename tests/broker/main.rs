@@ -7,6 +7,7 @@ mod broadcasts;
 mod churn;
 mod connecting;
 mod crash;
+mod deploy;
 mod full_disk;
 mod leaving;
 mod limits;

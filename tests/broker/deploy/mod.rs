@@ -1,0 +1,13 @@
+//! What an operator meets: configuration, TLS, WebSocket, users, ACLs, reloads and monitoring.
+
+mod acl;
+mod command_line;
+mod configuration;
+mod fixtures;
+mod mosquitto_acl;
+mod prometheus;
+mod reload;
+mod status;
+mod tls;
+mod users;
+mod websocket;
