@@ -79,9 +79,9 @@ impl Reply {
             Self::SubAck { id, codes } => v5::SubAck::new(id, codes).write(out),
             Self::UnsubAck { id, reasons } => v5::UnsubAck { pkid: id, reasons, properties: None }.write(out),
             Self::PingResp => v5::PingResp.write(out),
+            // Here it is the empty list that mqttbytes gets wrong: it leaves out the reason code.
             Self::Disconnect(fault) => {
-                v5::Disconnect { reason_code: fault.code, properties: Some(v5::DisconnectProperties::new()) }
-                    .write(out)
+                v5::Disconnect { reason_code: fault.code, properties: None }.write(out)
             }
         }
     }
