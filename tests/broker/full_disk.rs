@@ -72,7 +72,15 @@ fn fill(broker: &Broker, message: impl Fn(usize) -> Message) -> usize {
     let size = broker.setup.path(Setup::STORE).metadata().unwrap().len();
     broker.limit(Resource::Fsize, Some(size + 4 * MIB as u64));
     let mut publisher = broker.connect("filler");
-    let answers = (0..1_000).map(|number| publisher.try_publish(message(number)));
+    let answers = (0..1_000).map(|number| {
+        publisher.send(message(number).packet(number as u16 + 1));
+        match publisher.receive() {
+            Some(Reply::Puback { code, .. } | Reply::Pubrec { code, .. }) => code,
+            // A QoS 2 message whose commit failed may be stored yet, so PUBREC cannot refuse it.
+            Some(Reply::Disconnect { code }) if message(number).qos == 2 => code,
+            other => panic!("expected an acknowledgement, got {other:?}"),
+        }
+    });
     let (acknowledged, code) = answers.enumerate().find(|&(_, code)| code >= 0x80).expect("a refusal");
     assert!(acknowledged > 0 && code == 0x97, "{code:#x} after {acknowledged} messages");
 

@@ -1,5 +1,8 @@
 //! The QoS 1 and 2 exchanges, packet by packet, and flow control in both directions.
 
+use std::thread::sleep;
+use std::time::Duration;
+
 use mqtt_proto::v5::{Pubrec, PubrecReasonCode};
 
 use crate::support::*;
@@ -123,14 +126,18 @@ fn a_packet_id_is_not_reused_while_its_message_is_unacknowledged() {
     const COUNT: usize = 66_000;
     let broker = Broker::start();
     let mut client = broker.subscriber("client", "a/b", 1);
-    std::thread::scope(|scope| {
-        scope.spawn(|| broker.publish_all(Message::series("a/b", 1, 0..COUNT, 0)));
-        let held = client.unacknowledged_message();
-        for number in 1..COUNT {
-            let message = client.message();
-            assert!(message.number() == number && message.id != held.id, "{message:?}");
-        }
-    });
+    broker.publish_all(Message::series("a/b", 1, 0..COUNT, 0));
+    let held = client.unacknowledged_message();
+    // The broker may skip the id, or wait for it.
+    let mut overtaking = Vec::new();
+    while let more @ [_, ..] = &client.drain()[..] {
+        overtaking.extend_from_slice(more);
+        sleep(Duration::from_millis(100));
+    }
+    assert!(overtaking.iter().all(|message| message.id != held.id));
+    assert!(overtaking.iter().map(Message::number).eq(1..=overtaking.len()));
+    client.acknowledge(&held);
+    client.expect_numbers(overtaking.len() + 1..COUNT);
 }
 
 /// Exactly `window` messages come unacknowledged, and then the rest of `total`, in order.

@@ -12,7 +12,10 @@ fn all_that_was_acknowledged_reaches_an_absent_session_in_order() {
         let mut client = broker.connect(login);
         client.expect_numbers(0..1_500);
         client.expect_nothing();
-        broker.wait_for_metric("topic16_queued_messages", 0);
+        eventually("every exchange is complete", || {
+            client.ping();
+            broker.metric("topic16_queued_messages") == 0
+        });
         broker.wait_for_metric("topic16_queued_bytes", 0);
     }
 }
@@ -79,7 +82,7 @@ fn all_queues_share_a_bound_that_holds_across_a_restart() {
     let mut publisher = broker.connect("publisher");
     let taken = count_taken(&publisher.try_publish_all(Message::series("a/second", 1, 0..60, KIB)));
     assert!((20..=40).contains(&taken), "{taken}");
-    assert_eq!(broker.dropped("store_full"), 60 - taken);
+    assert_eq!(broker.dropped("queue_full"), 60 - taken);
     broker.wait_for_log(&["client \"second\"", "limits.max_total_queue_size"]);
 
     broker.connect("first").disconnect();

@@ -29,7 +29,7 @@ fn sys_topics_have_mosquittos_names_and_follow_the_broker() {
     let first = |topic: &str| broker.subscriber("reader", &format!("$SYS/broker/{topic}"), 0).message();
     assert!(first("version").text().contains(env!("CARGO_PKG_VERSION")));
     assert!(first("uptime").text().ends_with(" seconds"));
-    first("messages/received").number();
+    first("publish/messages/received").number();
 
     let mut watcher = broker.subscriber("reader", "$SYS/broker/clients/connected", 0);
     let _others = ["a", "b"].map(|id| broker.connect(id));
