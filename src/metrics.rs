@@ -48,10 +48,14 @@ pub enum Loss {
     TooLarge,
     Denied,
     Disconnected,
+    StageAbsent,
+    StageSilent,
+    StageFull,
+    StageDropped,
 }
 
 impl Loss {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 13] = [
         Self::OutboxFull,
         Self::OutboxesFull,
         Self::QueueFull,
@@ -61,6 +65,10 @@ impl Loss {
         Self::TooLarge,
         Self::Denied,
         Self::Disconnected,
+        Self::StageAbsent,
+        Self::StageSilent,
+        Self::StageFull,
+        Self::StageDropped,
     ];
 
     /// Its `reason` in metrics and JSON.
@@ -92,6 +100,10 @@ impl Loss {
             Self::TooLarge => ("too_large", "they are over the largest packet that it takes"),
             Self::Denied => ("denied", "it has no access to their topic"),
             Self::Disconnected => ("disconnected", "it left before they could be sent"),
+            Self::StageAbsent => ("stage_absent", "no connected client that may read them holds the stage"),
+            Self::StageSilent => ("stage_silent", "the stage did not answer within 5 s"),
+            Self::StageFull => ("stage_full", "those that wait at the stage are at limits.max_outbox_size"),
+            Self::StageDropped => ("stage_dropped", "a stage asked for it"),
         }
     }
 }

@@ -57,6 +57,10 @@ impl Client {
         &self.broker.services.store
     }
 
+    pub fn holds_stage(&self) -> bool {
+        self.session.role.holds_stage()
+    }
+
     pub fn batch(&self) -> Batch<'_> {
         Batch::new(self.broker, Some(&self.session))
     }
@@ -71,6 +75,7 @@ impl Client {
         limit: usize,
     ) -> Result<Receipt, Unpublished> {
         let session = &self.session;
+        let has_stages = batch.has_stages(message.path).map_err(Unpublished::Path)?;
         let _hold = self.store().hold();
         let mut state = self.lock().map_err(Unpublished::Evicted)?;
         let unreleased = &mut session.mailbox(&mut state.mailbox).unreleased;
@@ -83,6 +88,10 @@ impl Client {
         if session.durable && self.store().is_failing() {
             session.lose(&mut state, Loss::StoreFull, 1);
             return Ok(Verdict::Unstored(Loss::StoreFull).into());
+        }
+        if has_stages {
+            drop(state);
+            return Ok(batch.publish_once_through_stages(message, id));
         }
         unreleased.insert(id);
         let after = session.store(|owner| Change::Unreleased(owner, id, true));

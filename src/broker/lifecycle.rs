@@ -184,6 +184,7 @@ impl Broker {
         if let Some(mut mailbox) = state.mailbox.take() {
             session.lose(&mut state, Loss::Disconnected, mailbox.queue.discard());
         }
+        state.has_ended = true;
         session.store(Change::Forget);
         state.will.take().map(|will| (session.clone(), will))
     }

@@ -1,7 +1,7 @@
 //! The broker proper: sessions, routing, retained messages and queues. It has no socket.
 //!
 //! Locks are taken in this order, and none is held across a wait:
-//! registry, routes, retained, a shared group's backlog, a session, the store's journal.
+//! registry, stages, routes, retained, a shared group's backlog, a session, the store's journal.
 
 mod backlog;
 mod client;
@@ -25,6 +25,7 @@ mod services;
 mod session;
 mod share;
 mod shedding;
+mod stages;
 mod subscribe;
 mod trie;
 mod upkeep;
@@ -39,6 +40,7 @@ pub use outbox::Sending;
 use parking_lot::{Mutex, RwLock};
 pub use publish::{Batch, Receipt, Verdict};
 pub use session::{FOR_EVER, Named};
+pub use stages::Promise;
 pub use subscribe::Declined;
 use topic16_core::Names;
 
@@ -47,10 +49,11 @@ use self::{
     retained::Retained,
     routes::Routes,
     services::{Services, Total},
+    stages::Stages,
 };
 use crate::{
     access::Access,
-    config::Limits,
+    config::{Endpoints, Limits},
     metrics::Counters,
     store::{Contents, OwnerId, Store},
 };
@@ -58,6 +61,7 @@ use crate::{
 pub struct Broker {
     services: &'static Services,
     registry: Mutex<Registry>,
+    stages: Mutex<Stages>,
     routes: RwLock<Routes>,
     retained: RwLock<Retained>,
     shedding: Mutex<()>,
@@ -73,6 +77,7 @@ impl Broker {
     pub fn start(
         limits: Limits,
         names: Names,
+        endpoints: &Endpoints,
         access: Access,
         store: Arc<Store>,
         contents: Contents,
@@ -86,12 +91,14 @@ impl Broker {
         let broker: &Self = Box::leak(Box::new(Self {
             services,
             registry: Mutex::default(),
+            stages: Mutex::default(),
             routes: RwLock::new(Routes::new(names)),
             retained: RwLock::new(retained),
             shedding: Mutex::default(),
             connections: Total::default(),
         }));
         broker.restore(contents.owners);
+        broker.set_endpoints(endpoints);
         broker.attend_to_deadlines();
         broker.publish_system_topics(Duration::ZERO);
         tokio::spawn(broker.keep_up());
@@ -122,6 +129,7 @@ impl Broker {
             let is_listed = |user: &str| access.users().is_some_and(|users| users.contains(user));
             link.has_password && !session.identity.user.as_deref().is_some_and(is_listed)
         });
+        self.review_bindings();
     }
 
     /// `None` at limits.max_connections.

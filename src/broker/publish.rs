@@ -13,6 +13,7 @@ use super::{
     routes::{Hit, Receiver, Routes},
     run::{Encodings, Run},
     session::{Named, Session},
+    stages::{Detour, Promise, Reach, Way},
 };
 use crate::{
     access::Access,
@@ -32,7 +33,7 @@ const RUN_SIZE: usize = 128 << 10;
 pub struct Batch<'a> {
     broker: &'static Broker,
     /// `None` is the broker itself.
-    publisher: Option<&'a Session>,
+    publisher: Option<&'a Arc<Session>>,
     view: Option<View>,
     /// The path that `route` is for; empty if there is none.
     path: &'a str,
@@ -41,6 +42,10 @@ pub struct Batch<'a> {
     run_size: usize,
     encodings: Encodings,
     received: usize,
+    way: Way,
+    detour: Detour<'a>,
+    /// Whom its messages are for, and in which group, if they have passed their stages.
+    arriving: Option<(Reach, &'a str)>,
 }
 
 /// What to tell a publisher, once the ticket is durable.
@@ -59,6 +64,10 @@ pub enum Verdict {
     Denied,
     /// It has to be stored and cannot be, so nobody got it and it must not be acknowledged.
     Unstored(Loss),
+    /// It has stages to pass. At QoS 1 and 2, [`Batch::take_promise`] has the receipt to come.
+    Travelling,
+    /// It did not get past a stage.
+    Stranded(Loss),
 }
 
 struct View {
@@ -67,9 +76,34 @@ struct View {
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn new(broker: &'static Broker, publisher: Option<&'a Session>) -> Self {
-        let (route, run, encodings) = Default::default();
-        Self { broker, publisher, view: None, path: "", route, run, run_size: 0, encodings, received: 0 }
+    pub(super) fn new(broker: &'static Broker, publisher: Option<&'a Arc<Session>>) -> Self {
+        let (route, run, encodings, detour) = Default::default();
+        Self {
+            broker,
+            publisher,
+            view: None,
+            path: "",
+            route,
+            run,
+            run_size: 0,
+            encodings,
+            received: 0,
+            way: Way::Straight,
+            detour,
+            arriving: None,
+        }
+    }
+
+    /// For messages that have passed their stages.
+    pub(super) fn arriving(
+        broker: &'static Broker,
+        publisher: &'a Arc<Session>,
+        reach: Reach,
+        to: &'a str,
+    ) -> Self {
+        let mut batch = Self::new(broker, Some(publisher));
+        batch.arriving = Some((reach, to));
+        batch
     }
 
     /// The path of the last message, or nothing.
@@ -81,8 +115,9 @@ impl<'a> Batch<'a> {
     /// Publishes a message. Subscribers get it once `after` is durable.
     #[inline]
     pub fn publish(&mut self, message: Message<'a>, after: Ticket) -> Result<Receipt, PathError> {
-        if self.path.is_empty() || !(std::ptr::eq(message.path, self.path) || message.path == self.path) {
-            self.turn_to(message.path)?;
+        self.face(message.path)?;
+        if self.way != Way::Straight {
+            return Ok(self.divert(message, None));
         }
         self.received += 1;
         if self.route.is_withheld {
@@ -109,6 +144,23 @@ impl<'a> Batch<'a> {
     pub fn pause(&mut self) {
         self.flush();
         (self.view, self.path) = (None, "");
+        if let Some(publisher) = self.publisher {
+            self.detour.finish(self.broker, publisher);
+        }
+    }
+
+    /// The promise that goes with the last verdict, if that was `Travelling`.
+    pub fn take_promise(&mut self) -> Option<Promise> {
+        self.detour.promise.take()
+    }
+
+    pub(super) fn has_stages(&mut self, path: &'a str) -> Result<bool, PathError> {
+        self.face(path).map(|()| self.way == Way::Stages)
+    }
+
+    /// Follows [`Self::has_stages`]. The identifier is held from the end of the chain on.
+    pub(super) fn publish_once_through_stages(&mut self, message: Message<'a>, id: u16) -> Receipt {
+        self.divert(message, Some(id))
     }
 
     /// Counts a message that was refused before it came here.
@@ -118,15 +170,42 @@ impl<'a> Batch<'a> {
         }
     }
 
+    #[inline]
+    fn face(&mut self, path: &'a str) -> Result<(), PathError> {
+        let is_faced = !self.path.is_empty() && (std::ptr::eq(path, self.path) || path == self.path);
+        if is_faced { Ok(()) } else { self.turn_to(path) }
+    }
+
     fn turn_to(&mut self, path: &'a str) -> Result<(), PathError> {
         self.flush();
         let Broker { services, routes, .. } = self.broker;
         path::check(path, services.limits.max_topic_depth)?;
         let view =
             self.view.get_or_insert_with(|| View { routes: routes.read(), access: services.access.load() });
-        self.route.resolve(&view.routes, &view.access, self.publisher, path);
+        self.route.resolve(&view.routes, &view.access, self.publisher.map(Arc::as_ref), path);
+        if let (Some(publisher), None) = (self.publisher, self.arriving) {
+            self.way = self.detour.turn_to(path, &self.route, &view.routes.bindings, publisher);
+        }
         self.path = path;
         Ok(())
+    }
+
+    #[inline(never)]
+    fn divert(&mut self, message: Message<'a>, once: Option<u16>) -> Receipt {
+        self.received += 1;
+        let verdict = match self.way {
+            Way::Stages => self.detour.depart(message, once),
+            Way::Answer => self.detour.answer(message),
+            Way::Closed | Way::Straight => {
+                self.lose(Loss::Denied);
+                Verdict::Denied
+            }
+        };
+        // Some of a broadcast may have no stage to pass, and what follows must not overtake that.
+        if self.detour.is_full() || self.route.is_broadcast {
+            self.pause();
+        }
+        verdict.into()
     }
 
     #[inline]
@@ -239,7 +318,11 @@ impl<'a> Batch<'a> {
             );
         }
         let mut outcome = Outcome::default();
-        for (path, hits) in self.route.arrivals() {
+        let is_reached = |group| match self.arriving {
+            Some((Reach::Group, to)) => group == to,
+            _ => view.routes.bindings.chain(group).is_empty(),
+        };
+        for (path, hits) in self.route.arrivals().filter(|(path, _)| is_reached(path::split(path).0)) {
             let arriving: Vec<_> = messages.iter().map(|message| Message { path, ..*message }).collect();
             parcel.kept = None;
             outcome.merge(view.deliver(self.broker, hits, &arriving, parcel, &mut self.encodings, retained));
@@ -300,8 +383,8 @@ impl View {
 
 impl Drop for Batch<'_> {
     fn drop(&mut self) {
-        self.flush();
-        if self.publisher.is_some() {
+        self.pause();
+        if self.publisher.is_some() && self.arriving.is_none() {
             self.broker.services.counters.received.add(self.received);
         }
     }

@@ -11,6 +11,7 @@ use super::{
     backlog::Backlog,
     session::{Session, SubscriberId},
     share::{Member, Share},
+    stages::Bindings,
     trie::{Trie, WILD_GROUPS},
 };
 use crate::{
@@ -19,6 +20,7 @@ use crate::{
 };
 
 pub struct Routes {
+    pub bindings: Bindings,
     names: Names,
     table: Table<SubscriberId, Subscription>,
     trie: Trie<SubscriberId, Subscription>,
@@ -45,6 +47,7 @@ struct Subscriber {
 impl Routes {
     pub fn new(names: Names) -> Self {
         Self {
+            bindings: Bindings::default(),
             names,
             table: Table::default(),
             trie: Trie::default(),
@@ -121,6 +124,9 @@ impl Routes {
     pub fn remove_subscriber(&mut self, id: SubscriberId) -> Receiver {
         self.table.unsubscribe_all(id, |address, _| self.names.release(address));
         let Subscriber { receiver, filters, .. } = self.subscribers.remove(id.0 as usize);
+        if let Receiver::Session(session) = &receiver {
+            self.bindings.release(session);
+        }
         for (filter, _) in filters.entries() {
             self.unlist(id, filter, matches!(receiver, Receiver::Session(_)));
         }

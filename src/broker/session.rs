@@ -9,7 +9,10 @@ use std::{
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{link::Link, losses::Losses, mailbox::Mailbox, queue::Queue, replay::Replay, services::Services};
+use super::{
+    link::Link, losses::Losses, mailbox::Mailbox, queue::Queue, replay::Replay, services::Services,
+    stages::Role,
+};
 use crate::{
     access::Identity,
     clock::Timestamp,
@@ -27,6 +30,7 @@ pub struct Session {
     /// Whether it is in the store. It is if it began with an expiry.
     pub durable: bool,
     pub services: &'static Services,
+    pub role: Role,
     /// Whether `replays` holds any, so that publishers can tell before they lock.
     replaying: AtomicBool,
     state: Mutex<State>,
@@ -48,6 +52,8 @@ pub struct State {
     pub replays: Option<Box<VecDeque<Replay>>>,
     pub losses: Losses,
     pub warned_of_broadcast: bool,
+    /// Its messages may outlive it at stages, but nothing more may be stored for it.
+    pub has_ended: bool,
 }
 
 /// A session's or shared group's place in the routes.
@@ -59,7 +65,15 @@ pub struct Named<'a>(pub &'a str, pub Option<SocketAddr>);
 
 impl Session {
     pub fn new(services: &'static Services, identity: Identity, id: OwnerId, durable: bool) -> Self {
-        Self { identity, id, durable, services, replaying: AtomicBool::new(false), state: Mutex::default() }
+        Self {
+            identity,
+            id,
+            durable,
+            services,
+            role: Role::default(),
+            replaying: AtomicBool::new(false),
+            state: Mutex::default(),
+        }
     }
 
     #[inline]

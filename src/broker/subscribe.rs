@@ -11,6 +11,7 @@ use super::{
     routes::{Receiver, Routes},
     session::{Session, State, SubscriberId},
     share::Share,
+    stages::Unbound,
 };
 use crate::{
     message::Subscription,
@@ -29,6 +30,8 @@ pub enum Declined {
     #[error("the store cannot be written")]
     StoreFailing,
     #[error(transparent)]
+    Unbound(#[from] Unbound),
+    #[error(transparent)]
     Evicted(#[from] Eviction),
 }
 
@@ -46,6 +49,7 @@ impl Client {
         }
         let mut routes = broker.routes.write();
         let id = subscriber_of(session, &mut *self.lock()?, &mut routes);
+        routes.bindings.check(session, filter, &broker.services.access.load())?;
         let before = routes.subscription(id, filter.text);
         if before.is_none() && routes.subscription_count(id) >= broker.services.limits.max_subscriptions {
             return Err(Declined::TooMany);
@@ -70,6 +74,7 @@ impl Client {
         if !subscriber.is_some_and(|id| routes.unsubscribe(id, filter)) {
             return Ok(None);
         }
+        routes.bindings.unbind(&self.session, filter);
         let mut state = self.session.lock();
         let mut replays = state.take_replays();
         replays.retain(|replay| replay.filter != filter);
@@ -83,7 +88,7 @@ impl Broker {
     pub(super) fn add_subscription(
         &'static self,
         routes: &mut Routes,
-        session: &Session,
+        session: &Arc<Session>,
         id: SubscriberId,
         filter: Filter<'_>,
         SubscriptionRecord { subscription, replaying }: SubscriptionRecord,
@@ -93,6 +98,7 @@ impl Broker {
         }
         let is_new = routes.subscription(id, filter.text).is_none();
         routes.subscribe(id, filter, subscription);
+        routes.bindings.bind(session, filter.text);
         if let Some(share) = filter.share.and_then(|_| routes.share(filter.text)) {
             if session.durable {
                 share.backlog.make_durable();

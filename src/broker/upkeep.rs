@@ -20,6 +20,7 @@ impl Broker {
         for tick in 1.. {
             tokio::time::sleep(TICK).await;
             self.attend_to_deadlines();
+            self.attend_to_stages();
             while self.remove_expired_retained() {
                 tokio::task::consume_budget().await;
             }

@@ -37,5 +37,8 @@ pub fn run(source: &Source, output: &mut impl Write) -> anyhow::Result<()> {
             writeln!(output, "address {} {path}", topic16_core::Topic16::new(group, topic))?;
         }
     }
+    for (endpoint, stages) in &config.endpoints {
+        writeln!(output, "endpoint {endpoint} [{}]", stages.join(", "))?;
+    }
     Ok(writeln!(output, "the configuration is valid")?)
 }

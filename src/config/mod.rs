@@ -1,5 +1,6 @@
 //! The broker's settings, checked: holding a [`Config`] proves that every value is in range.
 
+mod endpoints;
 mod error;
 mod limits;
 mod setting;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 
 use topic16_core::Names;
 
+pub use endpoints::Endpoints;
 pub use error::Error;
 pub use limits::Limits;
 pub use source::Source;
@@ -35,6 +37,7 @@ pub struct Config {
     /// The pinned names, and no leases.
     pub names: Names,
     pub limits: Limits,
+    pub endpoints: Endpoints,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

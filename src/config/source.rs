@@ -53,6 +53,7 @@ impl Source {
             auth: root.get("auth", |table| table.section(auth))?.unwrap_or_default(),
             names,
             limits: root.get("limits", |table| table.section(Limits::read))?.unwrap_or_default(),
+            endpoints: root.get("endpoints", super::endpoints::read)?.unwrap_or_default(),
         })
     }
 }

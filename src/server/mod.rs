@@ -21,7 +21,7 @@ use tokio::{
 use self::secrets::Secrets;
 use crate::{
     broker::Broker,
-    config::{self, Config, Source},
+    config::{self, Config, Endpoints, Source},
     metrics::Counters,
     protocol::Door,
     store::{self, Writer},
@@ -65,8 +65,15 @@ async fn serve(source: &Source, config: Config) -> anyhow::Result<Writer> {
     let http_socket = bind("http", config.http)?;
     let counters = Arc::new(Counters::default());
     let (writer, contents) = store::open(&config.data_dir, counters.clone())?;
-    let broker =
-        Broker::start(config.limits, config.names, secrets.access, writer.store(), contents, counters);
+    let broker = Broker::start(
+        config.limits,
+        config.names,
+        &config.endpoints,
+        secrets.access,
+        writer.store(),
+        contents,
+        counters,
+    );
 
     let mut accepting = JoinSet::new();
     let mut listeners = Vec::new();
@@ -93,7 +100,7 @@ async fn serve(source: &Source, config: Config) -> anyhow::Result<Writer> {
             _ = terminate.recv() => break,
             _ = interrupt.recv() => break,
             _ = hangup.recv() => match reread(source.clone(), config.listeners.clone()).await {
-                Ok(secrets) => reload(secrets, broker, &listeners),
+                Ok((secrets, endpoints)) => reload(secrets, &endpoints, broker, &listeners),
                 Err(error) => tracing::error!("reload failed: {error:#}; the old settings stay in force"),
             },
         }
@@ -101,7 +108,7 @@ async fn serve(source: &Source, config: Config) -> anyhow::Result<Writer> {
 
     tracing::info!("stopping");
     accepting.shutdown().await;
-    wait_until(DRAIN_TIME, || broker.gauges().outbox_bytes == 0).await;
+    wait_until(DRAIN_TIME, || broker.messages_at_stages() == 0 && broker.gauges().outbox_bytes == 0).await;
     broker.shut_down();
     wait_until(CLOSE_TIME, || broker.connections() == 0).await;
     Ok(writer)
@@ -112,24 +119,25 @@ fn bind(scheme: &str, address: SocketAddr) -> anyhow::Result<TcpListener> {
 }
 
 /// The configuration is read again for the names of the files, which may have changed.
-async fn reread(source: Source, running: Vec<config::Listener>) -> anyhow::Result<Secrets> {
+async fn reread(source: Source, running: Vec<config::Listener>) -> anyhow::Result<(Secrets, Endpoints)> {
     tokio::task::spawn_blocking(move || {
         let config = source.load()?;
         let outline = |listener: &config::Listener| (listener.bind, listener.scheme());
         let is_unchanged = config.listeners.iter().map(outline).eq(running.iter().map(outline));
         anyhow::ensure!(is_unchanged, "the listeners have changed, and that takes a restart");
-        Ok(Secrets::load(&config.auth, &config.listeners)?)
+        Ok((Secrets::load(&config.auth, &config.listeners)?, config.endpoints))
     })
     .await?
 }
 
-fn reload(secrets: Secrets, broker: &Broker, listeners: &[&Listener]) {
+fn reload(secrets: Secrets, endpoints: &Endpoints, broker: &Broker, listeners: &[&Listener]) {
     broker.set_access(secrets.access);
+    broker.set_endpoints(endpoints);
     for (listener, guard) in listeners.iter().zip(secrets.listeners) {
         listener.tls.store(guard.tls);
         listener.door.set_admits_anonymous(guard.admits_anonymous);
     }
-    tracing::info!("reloaded users, ACLs and certificates");
+    tracing::info!("reloaded users, ACLs, certificates and endpoints");
 }
 
 async fn wait_until(limit: Duration, is_done: impl Fn() -> bool) {

@@ -21,6 +21,7 @@ mod routing;
 mod sessions;
 mod shared;
 mod slow_subscribers;
+mod stages;
 mod stock_clients;
 mod store;
 mod wills;

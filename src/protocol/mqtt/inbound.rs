@@ -7,6 +7,7 @@ use bytes::BytesMut;
 
 use super::{
     open::{Aliases, Open, Persistence},
+    receipts::{Expected, Owed},
     replies::Replies,
 };
 use crate::{
@@ -20,7 +21,7 @@ use crate::{
         Dialect,
         mqtt::{
             Code, Fault, Packet, Publish, SubscribeRequest, decode,
-            encode::{PubAckReason, Reply, SubscribeReasonCode, UnsubAckReason},
+            encode::{Reply, SubscribeReasonCode, UnsubAckReason},
             properties,
         },
     },
@@ -75,7 +76,7 @@ impl<'a> Turn<'a> {
             } else {
                 self.control(decode::control(self.dialect, frame)?)?;
             }
-            if self.replies.is_backed_up(self.client.store()) || self.copies.allocated_bytes() > MAX_COPIES {
+            if self.replies.is_backed_up(self.client) || self.copies.allocated_bytes() > MAX_COPIES {
                 break;
             }
         }
@@ -96,7 +97,7 @@ impl<'a> Turn<'a> {
             self.batch.publish(message, Ticket::default()).map_err(|error| bad_path(message.path, error))?
         };
         if qos > QoS::AtMostOnce {
-            self.acknowledge(id, qos, receipt)?;
+            self.acknowledge(Owed { id, qos }, receipt)?;
         } else if retain && self.client.store().is_congested() {
             self.replies.add(receipt.ticket, None, self.client.store(), self.dialect, &mut self.ready);
         }
@@ -150,24 +151,18 @@ impl<'a> Turn<'a> {
         )
     }
 
-    fn acknowledge(&mut self, id: u16, qos: QoS, Receipt { verdict, ticket }: Receipt) -> Result<(), Fault> {
-        let reason = match verdict {
-            Verdict::Taken => PubAckReason::Success,
-            Verdict::NoReceivers => PubAckReason::NoMatchingSubscribers,
-            Verdict::Denied => PubAckReason::NotAuthorized,
-            // Any acknowledgement in MQTT 3 would say that it is safe.
-            Verdict::Unstored(loss) if self.dialect != Dialect::Mqtt5 => {
-                return Err(Fault::new(
-                    Code::QuotaExceeded,
-                    format!("its messages are refused: {}", loss.explanation()),
-                ));
-            }
-            Verdict::Refused | Verdict::Unstored(_) => PubAckReason::QuotaExceeded,
-        };
-        self.reply(
-            ticket,
-            if qos == QoS::AtLeastOnce { Reply::PubAck { id, reason } } else { Reply::PubRec { id, reason } },
-        );
+    #[inline]
+    fn acknowledge(&mut self, owed: Owed, receipt: Receipt) -> Result<(), Fault> {
+        if receipt.verdict == Verdict::Travelling
+            && let Some(promise) = self.batch.take_promise()
+        {
+            self.replies.defer(owed, Expected::Promised(promise));
+        } else if self.replies.awaits_stages() && !self.client.holds_stage() {
+            // A holder is not made to wait, since the chain may be waiting for it.
+            self.replies.defer(owed, Expected::Known(receipt));
+        } else {
+            self.reply(receipt.ticket, owed.reply(receipt.verdict, self.dialect)?);
+        }
         Ok(())
     }
 
@@ -216,6 +211,7 @@ impl<'a> Turn<'a> {
                     Err(denied @ Declined::Denied) => {
                         Err((SubscribeReasonCode::Unspecified, denied.to_string()))
                     }
+                    Err(Declined::Unbound(why)) => Err((SubscribeReasonCode::NotAuthorized, why.to_string())),
                     Err(declined) => Err((SubscribeReasonCode::QuotaExceeded, declined.to_string())),
                 },
                 Err(error @ PathError::TooDeep(_)) => {

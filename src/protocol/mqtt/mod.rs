@@ -3,6 +3,7 @@
 mod handshake;
 mod inbound;
 mod open;
+mod receipts;
 mod replies;
 
 use std::{

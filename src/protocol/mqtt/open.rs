@@ -50,7 +50,7 @@ impl Open {
     pub fn intake(&self) -> Intake {
         match self.pace {
             Pace::IgnoresReplies => Intake::Blocked,
-            Pace::KeepsUp if self.replies.is_backed_up(self.client.store()) => Intake::Busy,
+            Pace::KeepsUp if self.replies.is_backed_up(&self.client) => Intake::Busy,
             Pace::KeepsUp => Intake::Open,
         }
     }

@@ -1,11 +1,13 @@
-//! Acknowledgements that wait for the disk. They leave in the order of their requests.
+//! Acknowledgements that wait for the disk. They leave in the order of their requests, but that PUBACK
+//! and PUBREC join the line only once the stages are done with their message and all before it.
 
 use std::{collections::VecDeque, task::Waker};
 
 use bytes::BytesMut;
 
+use super::receipts::{Expected, Owed, Receipts};
 use crate::{
-    broker::Sending,
+    broker::{Client, Sending},
     store::{Store, Ticket, Watch},
     wire::{
         Dialect,
@@ -27,6 +29,7 @@ pub struct Replies(Option<Box<Waiting>>);
 struct Waiting {
     /// `None` says nothing, and only slows a client that outruns the disk.
     replies: VecDeque<(Ticket, Option<Reply>)>,
+    receipts: Receipts,
     subacks: usize,
     watch: Watch,
 }
@@ -51,9 +54,24 @@ impl Replies {
         }
     }
 
+    /// Keeps an acknowledgement until the stages are done with its message, and with those before it.
+    pub fn defer(&mut self, owed: Owed, expected: Expected) {
+        self.0.get_or_insert_default().receipts.push(owed, expected);
+    }
+
     #[inline]
-    pub fn is_backed_up(&self, store: &Store) -> bool {
-        self.0.as_ref().is_some_and(|waiting| waiting.replies.len() >= MAX_WAITING || store.is_congested())
+    pub fn awaits_stages(&self) -> bool {
+        self.0.as_ref().is_some_and(|waiting| !waiting.receipts.is_empty())
+    }
+
+    /// A stage's holder is read however many of its messages are at stages, or its answers would be stuck.
+    #[inline]
+    pub fn is_backed_up(&self, client: &Client) -> bool {
+        self.0.as_deref().is_some_and(|Waiting { replies, receipts, .. }| {
+            replies.len() >= MAX_WAITING
+                || (!replies.is_empty() && client.store().is_congested())
+                || (receipts.len() >= MAX_WAITING && !client.holds_stage())
+        })
     }
 
     pub fn holds_suback(&self) -> bool {
@@ -70,6 +88,13 @@ impl Replies {
         ready: &mut BytesMut,
     ) -> Result<(), Fault> {
         let Some(waiting) = &mut self.0 else { return Ok(()) };
+        let mut refusal = Ok(());
+        while refusal.is_ok()
+            && let Some((owed, receipt)) = waiting.receipts.poll(waker)
+        {
+            let reply = owed.reply(receipt.verdict, dialect);
+            refusal = reply.map(|reply| waiting.replies.push_back((receipt.ticket, Some(reply))));
+        }
         while let Some((ticket, reply)) = waiting
             .replies
             .pop_front_if(|(ticket, _)| waiting.watch.poll(store, *ticket, waker) || store.is_failing())
@@ -90,10 +115,10 @@ impl Replies {
                 }
             }
         }
-        if waiting.replies.is_empty() {
+        if waiting.replies.is_empty() && waiting.receipts.is_empty() {
             self.0 = None;
         }
-        Ok(())
+        refusal
     }
 }
 

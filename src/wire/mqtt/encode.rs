@@ -114,6 +114,7 @@ fn pubrec_reason(reason: PubAckReason) -> Option<v5::PubRecReason> {
         PubAckReason::NoMatchingSubscribers => Some(v5::PubRecReason::NoMatchingSubscribers),
         PubAckReason::NotAuthorized => Some(v5::PubRecReason::NotAuthorized),
         PubAckReason::QuotaExceeded => Some(v5::PubRecReason::QuotaExceeded),
+        PubAckReason::ImplementationSpecificError => Some(v5::PubRecReason::ImplementationSpecificError),
         _ => Some(v5::PubRecReason::UnspecifiedError),
     }
 }

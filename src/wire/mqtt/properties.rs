@@ -56,7 +56,7 @@ pub struct Properties<'a> {
 pub struct Property<'a> {
     pub id: u8,
     pub value: Value<'a>,
-    encoded: &'a [u8],
+    pub encoded: &'a [u8],
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -113,6 +113,15 @@ impl<'a> Properties<'a> {
 pub fn iter(encoded: &[u8]) -> impl Iterator<Item = Property<'_>> {
     let mut rest = Reader(encoded);
     std::iter::from_fn(move || if rest.is_empty() { None } else { Property::read(&mut rest).ok() })
+}
+
+/// Appends a property whose value is text, binary data or a pair. Each field is under 64 KiB.
+pub fn write(out: &mut Vec<u8>, id: u8, fields: &[&[u8]]) {
+    out.push(id);
+    for field in fields {
+        out.extend_from_slice(&(field.len() as u16).to_be_bytes());
+        out.extend_from_slice(field);
+    }
 }
 
 impl<'a> Property<'a> {
