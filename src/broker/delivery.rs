@@ -174,7 +174,7 @@ impl Session {
         self.lose(state, Loss::TooLarge, run.messages.len() - sent);
     }
 
-    fn refuse(&self, state: &mut State, loss: Loss, messages: usize) -> Outcome {
+    pub fn refuse(&self, state: &mut State, loss: Loss, messages: usize) -> Outcome {
         self.lose(state, loss, messages);
         Outcome { refused: Some(loss), ..Outcome::default() }
     }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     message::{Message, Terms},
-    wire::{Alias, Dialect, Framing},
+    wire::{Alias, Dialect, Framing, nats::Recipient},
 };
 
 /// What a connection speaks and can take.
@@ -76,6 +76,20 @@ impl Link {
         sent
     }
 
+    /// Adds a run for one tap. Returns how many of its messages the peer can take.
+    pub fn send_tapped(
+        &mut self,
+        run: &mut Run<'_>,
+        recipient: &Recipient,
+        services: &'static Services,
+    ) -> usize {
+        let plain = self.framing(run.messages, Terms::of(run.first(), []));
+        let framing = Framing { recipient: Some(recipient.clone()), ..plain };
+        let sent = run.append_to(&mut self.outbox, framing, false, &services.outbox_bytes);
+        self.sent(sent, run.first().path, Alias::None);
+        sent
+    }
+
     /// Adds a message from the queue. Returns whether the peer can take it.
     pub fn send_queued(
         &mut self,
@@ -104,7 +118,7 @@ impl Link {
     fn framing(&self, messages: &[Message<'_>], terms: Terms) -> Framing {
         let Peer { dialect, max_packet_size, max_aliases, .. } = self.peer;
         let alias = if max_aliases == 0 { Alias::None } else { self.alias(messages) };
-        Framing { dialect, max_packet_size, terms, packet_id: 0, duplicate: false, alias }
+        Framing { dialect, max_packet_size, terms, packet_id: 0, duplicate: false, alias, recipient: None }
     }
 
     /// The first paths that a connection gets keep their aliases for as long as it lasts.

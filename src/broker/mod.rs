@@ -25,8 +25,10 @@ mod services;
 mod session;
 mod share;
 mod shedding;
+mod spread;
 mod stages;
 mod subscribe;
+mod tap;
 mod trie;
 mod upkeep;
 
@@ -42,6 +44,7 @@ pub use publish::{Batch, Receipt, Verdict};
 pub use session::{FOR_EVER, Named};
 pub use stages::Promise;
 pub use subscribe::Declined;
+pub use tap::{SpentTaps, TapRequest};
 use topic16_core::Names;
 
 use self::{

@@ -4,6 +4,7 @@ use std::{slice, sync::Arc};
 
 use arc_swap::Guard;
 use parking_lot::RwLockReadGuard;
+use smallvec::SmallVec;
 
 use super::{
     Broker,
@@ -13,6 +14,7 @@ use super::{
     routes::{Hit, Receiver, Routes},
     run::{Encodings, Run},
     session::{Named, Session},
+    spread::deliver_to_queues,
     stages::{Detour, Promise, Reach, Way},
 };
 use crate::{
@@ -20,7 +22,7 @@ use crate::{
     message::{Message, QoS, Terms},
     metrics::Loss,
     path::{self, PathError},
-    store::{Change, Ticket},
+    store::{Change, OwnerId, Ticket},
 };
 
 /// A run is passed on when it reaches this size.
@@ -42,6 +44,8 @@ pub struct Batch<'a> {
     run_size: usize,
     encodings: Encodings,
     received: usize,
+    /// Whether the latest run found none of its receivers there.
+    is_unheard: bool,
     way: Way,
     detour: Detour<'a>,
     /// Whom its messages are for, and in which group, if they have passed their stages.
@@ -73,6 +77,7 @@ pub enum Verdict {
 struct View {
     routes: RwLockReadGuard<'static, Routes>,
     access: Guard<Arc<Access>>,
+    publisher: Option<OwnerId>,
 }
 
 impl<'a> Batch<'a> {
@@ -88,6 +93,7 @@ impl<'a> Batch<'a> {
             run_size: 0,
             encodings,
             received: 0,
+            is_unheard: false,
             way: Way::Straight,
             detour,
             arriving: None,
@@ -163,6 +169,13 @@ impl<'a> Batch<'a> {
         self.divert(message, Some(id))
     }
 
+    /// Delivers what is gathered. Returns whether, since the last call, a run was delivered and the
+    /// latest found nobody there.
+    pub fn went_unheard(&mut self) -> bool {
+        self.flush();
+        std::mem::take(&mut self.is_unheard)
+    }
+
     /// Counts a message that was refused before it came here.
     pub fn lose(&self, loss: Loss) {
         if let Some(publisher) = self.publisher {
@@ -180,8 +193,11 @@ impl<'a> Batch<'a> {
         self.flush();
         let Broker { services, routes, .. } = self.broker;
         path::check(path, services.limits.max_topic_depth)?;
-        let view =
-            self.view.get_or_insert_with(|| View { routes: routes.read(), access: services.access.load() });
+        let view = self.view.get_or_insert_with(|| View {
+            routes: routes.read(),
+            access: services.access.load(),
+            publisher: self.publisher.map(|own| own.id),
+        });
         self.route.resolve(&view.routes, &view.access, self.publisher.map(Arc::as_ref), path);
         if let (Some(publisher), None) = (self.publisher, self.arriving) {
             self.way = self.detour.turn_to(path, &self.route, &view.routes.bindings, publisher);
@@ -212,7 +228,8 @@ impl<'a> Batch<'a> {
     fn flush(&mut self) {
         if !self.run.is_empty() {
             let mut run = std::mem::take(&mut self.run);
-            self.deliver(&run, &mut Parcel::default(), None);
+            let outcome = self.deliver(&run, &mut Parcel::default(), None);
+            self.is_unheard = !outcome.taken && outcome.refused.is_none();
             run.clear();
             (self.run, self.run_size) = (run, 0);
         }
@@ -263,7 +280,7 @@ impl<'a> Batch<'a> {
             |(id, subscription): &Hit| match self.view.as_ref().map(|view| view.routes.receiver(*id)) {
                 Some(Receiver::Session(session)) => session.durable && subscription.qos > QoS::AtMostOnce,
                 Some(Receiver::Share(share)) => share.backlog.lock().queue.durable,
-                None => false,
+                Some(Receiver::Tap(_)) | None => false,
             };
         // Deleting makes room, so it is allowed for as long as it works.
         let retains = message.retain && (!message.payload.is_empty() || services.store.is_failing());
@@ -357,6 +374,7 @@ impl View {
     ) -> Outcome {
         let mut outcome = Outcome::default();
         let mut run = Run::new(messages, encodings);
+        let mut queues = SmallVec::<[_; 4]>::new();
         for matching in hits.chunk_by(|a, b| a.0 == b.0) {
             outcome.merge(match self.routes.receiver(matching[0].0) {
                 Receiver::Session(session) => {
@@ -371,10 +389,17 @@ impl View {
                         retained.or(locked.as_deref()),
                     )
                 }
-                Receiver::Share(share) => {
-                    share.deliver(messages, parcel, &mut Encodings::default(), &self.access)
+                Receiver::Tap(tap) => tap.deliver(&mut tap.session.lock(), &mut run),
+                Receiver::Share(share) if share.has_taps() => {
+                    queues.push(&**share);
+                    continue;
                 }
+                Receiver::Share(share) => share.deliver(messages, parcel, &self.access, self.publisher),
             });
+            broker.shed_if_over_limit(&self.routes);
+        }
+        if !queues.is_empty() {
+            outcome.merge(deliver_to_queues(&mut queues, messages, parcel, &self.access, self.publisher));
             broker.shed_if_over_limit(&self.routes);
         }
         outcome

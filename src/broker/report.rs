@@ -88,7 +88,8 @@ impl Broker {
     fn subscriptions_of(&self, session: &Session) -> Vec<(CompactString, Option<Topic16>, u8)> {
         let routes = self.routes.read();
         let subscriber = session.lock().subscriber;
-        let subscriptions = subscriber.into_iter().flat_map(|id| routes.subscriptions(id));
+        let taps = subscriber.into_iter().flat_map(|id| routes.taps(id)).map(|(_, tap)| *tap);
+        let subscriptions = subscriber.into_iter().chain(taps).flat_map(|id| routes.subscriptions(id));
         subscriptions
             .map(|(filter, address, subscription)| (filter, address, subscription.qos as u8))
             .collect()

@@ -108,7 +108,8 @@ impl Route {
                         subscription.no_local && publisher.is_some_and(|own| std::ptr::eq(own, &**session));
                     !is_echo && access.may_read(&session.identity, path)
                 }
-                Receiver::Share(share) => share.has_reader(access, path),
+                Receiver::Share(share) => share.has_reader(access, path, publisher.map(|own| own.id)),
+                Receiver::Tap(tap) => tap.accepts(access, path, publisher.map(|own| own.id)),
             };
             if receives {
                 self.hits.push((id, subscription));

@@ -12,11 +12,13 @@ use super::{
     session::{Session, SubscriberId},
     share::{Member, Share},
     stages::Bindings,
+    tap::Tap,
     trie::{Trie, WILD_GROUPS},
 };
 use crate::{
     message::Subscription,
     path::{self, Filter},
+    wire::nats::Sid,
 };
 
 pub struct Routes {
@@ -27,11 +29,14 @@ pub struct Routes {
     subscribers: Slab<Subscriber>,
     /// By whole filter. A shared group subscribes once, for all its members.
     shares: HashMap<CompactString, SubscriberId>,
+    /// By session. They are kept here so that a session with none pays nothing.
+    taps: HashMap<SubscriberId, DenseMap<Sid, SubscriberId>>,
 }
 
 pub enum Receiver {
     Session(Arc<Session>),
     Share(Box<Share>),
+    Tap(Arc<Tap>),
 }
 
 /// A subscription that a path matches.
@@ -53,6 +58,7 @@ impl Routes {
             trie: Trie::default(),
             subscribers: Slab::new(),
             shares: HashMap::new(),
+            taps: HashMap::new(),
         }
     }
 
@@ -64,7 +70,7 @@ impl Routes {
     pub fn share(&self, filter: &str) -> Option<&Share> {
         match self.receiver(*self.shares.get(filter)?) {
             Receiver::Share(share) => Some(share),
-            Receiver::Session(_) => None,
+            _ => None,
         }
     }
 
@@ -120,17 +126,50 @@ impl Routes {
         }) as u32)
     }
 
-    /// Removes a subscriber with all its subscriptions and leases.
+    /// Removes a subscriber with all its subscriptions, taps and leases.
     pub fn remove_subscriber(&mut self, id: SubscriberId) -> Receiver {
+        for &(_, tap) in self.taps.remove(&id).unwrap_or_default().entries() {
+            self.remove_subscriber(tap);
+        }
         self.table.unsubscribe_all(id, |address, _| self.names.release(address));
         let Subscriber { receiver, filters, .. } = self.subscribers.remove(id.0 as usize);
         if let Receiver::Session(session) = &receiver {
             self.bindings.release(session);
         }
+        let may_be_shared = match &receiver {
+            Receiver::Session(_) => true,
+            Receiver::Share(_) => false,
+            Receiver::Tap(tap) => tap.is_shared,
+        };
         for (filter, _) in filters.entries() {
-            self.unlist(id, filter, matches!(receiver, Receiver::Session(_)));
+            self.unlist(id, filter, may_be_shared);
         }
         receiver
+    }
+
+    /// Gives the session `owner` a tap, which has no filter yet.
+    pub fn add_tap(&mut self, owner: SubscriberId, tap: Tap) -> SubscriberId {
+        let sid = tap.request.recipient.sid.clone();
+        let id = self.add_subscriber(Receiver::Tap(Arc::new(tap)));
+        self.taps.entry(owner).or_default().insert(sid, id);
+        id
+    }
+
+    pub fn remove_tap(&mut self, owner: SubscriberId, sid: &[u8]) {
+        if let Some(id) = self.taps.get_mut(&owner).and_then(|taps| taps.remove(sid)) {
+            self.remove_subscriber(id);
+        }
+    }
+
+    pub fn tap(&self, owner: SubscriberId, sid: &[u8]) -> Option<&Tap> {
+        match self.receiver(*self.taps.get(&owner)?.get(sid)?) {
+            Receiver::Tap(tap) => Some(tap),
+            _ => None,
+        }
+    }
+
+    pub fn taps(&self, owner: SubscriberId) -> &[(Sid, SubscriberId)] {
+        self.taps.get(&owner).map_or(&[], DenseMap::entries)
     }
 
     /// Starts a shared group, which has no members yet.
@@ -156,10 +195,16 @@ impl Routes {
         if filter.share.is_none() {
             return self.list(id, filter.pattern, subscription);
         }
-        if let Receiver::Session(session) = self.receiver(id) {
-            let member = Member { session: session.clone(), subscription };
-            self.subscriber_mut(id).filters.insert(filter.text.into(), subscription);
-            self.share_mut(filter.text).map(|share| share.members.insert(id, member));
+        let member = match self.receiver(id) {
+            Receiver::Session(session) => Member { session: session.clone(), subscription, tap: None },
+            Receiver::Tap(tap) => {
+                Member { session: tap.session.clone(), subscription, tap: Some(tap.clone()) }
+            }
+            Receiver::Share(_) => return,
+        };
+        self.subscriber_mut(id).filters.insert(filter.text.into(), subscription);
+        if let Some(share) = self.share_mut(filter.text) {
+            share.join(id, member);
         }
     }
 
@@ -233,7 +278,7 @@ impl Routes {
     /// A shared group's own pattern is never a membership, even if it starts with `$share/`.
     fn unlist(&mut self, id: SubscriberId, filter: &str, may_be_shared: bool) {
         if may_be_shared && let Some(share) = self.share_mut(filter) {
-            share.members.remove(&id);
+            share.leave(id);
             share.backlog.wake_dealer();
             self.prune_share(filter);
         } else {
@@ -244,7 +289,7 @@ impl Routes {
     fn share_mut(&mut self, filter: &str) -> Option<&mut Share> {
         match &mut self.subscriber_mut(*self.shares.get(filter)?).receiver {
             Receiver::Share(share) => Some(share),
-            Receiver::Session(_) => None,
+            _ => None,
         }
     }
 

@@ -79,8 +79,12 @@ impl<'a> Run<'a> {
             self.encodings.clear();
         }
         let Encodings { made, small } = self.encodings;
-        let size =
-            self.messages.iter().map(|m| m.path.len() + m.properties.len() + m.payload.len() + 8).sum();
+        let overhead = framing.overhead();
+        let size = self
+            .messages
+            .iter()
+            .map(|m| m.path.len() + m.properties.len() + m.payload.len() + overhead)
+            .sum();
         let (messages, packets) = if size < SHARE_FROM {
             let start = small.len();
             small.reserve(size);

@@ -18,12 +18,14 @@ use super::{
     run::{Encodings, Run},
     services::Services,
     session::{Session, SubscriberId},
+    spread::spread,
+    tap::Tap,
 };
 use crate::{
     access::Access,
     message::{Message, QoS, Subscription, Terms},
     metrics::Loss,
-    store::{Queued, Ticket},
+    store::{OwnerId, Queued, Ticket},
 };
 
 pub struct Share {
@@ -32,11 +34,14 @@ pub struct Share {
     services: &'static Services,
     /// Whose turn it is.
     turn: AtomicUsize,
+    /// How many members are taps.
+    taps: usize,
 }
 
 pub struct Member {
     pub session: Arc<Session>,
     pub subscription: Subscription,
+    pub tap: Option<Arc<Tap>>,
 }
 
 /// A member's answer when it is offered a message.
@@ -51,11 +56,30 @@ enum Answer {
 
 impl Share {
     pub fn new(services: &'static Services, backlog: Arc<Backlog>) -> Self {
-        Self { backlog, members: DenseMap::default(), services, turn: AtomicUsize::new(0) }
+        Self { backlog, members: DenseMap::default(), services, turn: AtomicUsize::new(0), taps: 0 }
     }
 
-    pub fn has_reader(&self, access: &Access, path: &str) -> bool {
-        self.members.entries().iter().any(|(_, member)| access.may_read(&member.session.identity, path))
+    pub fn join(&mut self, id: SubscriberId, member: Member) {
+        // Only a session can join twice.
+        self.taps += usize::from(member.tap.is_some());
+        self.members.insert(id, member);
+    }
+
+    pub fn leave(&mut self, id: SubscriberId) {
+        self.taps -= usize::from(self.members.remove(&id).is_some_and(|member| member.tap.is_some()));
+    }
+
+    pub fn has_taps(&self) -> bool {
+        self.taps > 0
+    }
+
+    /// The `NAME` of `$share/NAME/...`.
+    pub fn name(&self) -> &str {
+        self.backlog.filter.split('/').nth(1).unwrap_or_default()
+    }
+
+    pub fn has_reader(&self, access: &Access, path: &str, publisher: Option<OwnerId>) -> bool {
+        self.members.entries().iter().any(|(_, member)| member.accepts(access, path, publisher))
     }
 
     /// Takes a run for the group.
@@ -63,12 +87,12 @@ impl Share {
         &self,
         messages: &[Message<'_>],
         parcel: &mut Parcel,
-        encodings: &mut Encodings,
         access: &Access,
+        publisher: Option<OwnerId>,
     ) -> Outcome {
         let message = &messages[0];
         if message.qos == QoS::AtMostOnce {
-            return self.spread(messages, encodings, access);
+            return spread(messages, self.members.len(), || self.in_turn(), &self.backlog, access, publisher);
         }
         let mut state = self.backlog.lock();
         let was_idle = state.queue.is_idle();
@@ -111,38 +135,6 @@ impl Share {
         }
     }
 
-    /// Cuts a QoS 0 run into even parts, one for each member that can take it.
-    fn spread(&self, mut messages: &[Message<'_>], encodings: &mut Encodings, access: &Access) -> Outcome {
-        let mut outcome = Outcome::default();
-        let mut parts = self.members.len().min(messages.len());
-        while let Some(part) =
-            messages.split_off(..messages.len().div_ceil(parts.max(1))).filter(|part| !part.is_empty())
-        {
-            parts -= 1;
-            let mut loss = None;
-            let taken = self.in_turn().any(|Member { session, subscription }| {
-                if !access.may_read(&session.identity, part[0].path) {
-                    return false;
-                }
-                let mut state = session.lock();
-                let Some(link) = &state.link else { return false };
-                if session.is_full(link) {
-                    loss = Some(Loss::OutboxFull);
-                    return false;
-                }
-                let terms = Terms::of(&part[0], [subscription]);
-                session
-                    .deliver(&mut state, &mut Run::new(part, encodings), terms, &mut Parcel::default(), None)
-                    .taken
-            });
-            outcome.taken |= taken;
-            if let Some(loss) = loss.filter(|_| !taken) {
-                self.backlog.lose(&mut self.backlog.lock(), loss, part.len());
-            }
-        }
-        outcome
-    }
-
     fn find_taker(&self, entry: &Entry, dealer: &Waker, access: &Access) -> Answer {
         let message = entry.queued.message.view();
         if message.has_expired() {
@@ -150,7 +142,7 @@ impl Share {
         }
         let (mut is_any_busy, mut away, mut obstacle) = (false, None, None);
         for member in self.in_turn() {
-            let may_read = access.may_read(&member.session.identity, message.path);
+            let may_read = member.accepts(access, message.path, None);
             match if may_read { self.offer(member, entry, dealer) } else { Answer::Cannot(Loss::Denied) } {
                 Answer::Busy => is_any_busy = true,
                 Answer::Away => away = Some(member),
@@ -162,16 +154,16 @@ impl Share {
             _ if is_any_busy => Answer::Busy,
             (None, Some(loss)) => Answer::Cannot(loss),
             // Only an absent member can have it, and it must not hold up what the others can have.
-            (Some(Member { session, subscription }), Some(_)) => {
+            (Some(Member { session, subscription, tap: None }), Some(_)) => {
                 let terms = Terms::of(&message, [subscription]);
                 session.enqueue(&mut session.lock(), entry.queued.message.clone(), terms, Ticket::default());
                 Answer::Takes
             }
-            (_, None) => Answer::Away,
+            _ => Answer::Away,
         }
     }
 
-    fn offer(&self, Member { session, subscription }: &Member, entry: &Entry, dealer: &Waker) -> Answer {
+    fn offer(&self, Member { session, subscription, tap }: &Member, entry: &Entry, dealer: &Waker) -> Answer {
         let mut guard = session.lock();
         let state = &mut *guard;
         let message = entry.queued.message.view();
@@ -189,6 +181,11 @@ impl Share {
             }
             return if is_away { Answer::Away } else { Answer::Busy };
         };
+        if let Some(tap) = tap {
+            let outcome =
+                tap.deliver(state, &mut Run::new(slice::from_ref(&message), &mut Encodings::default()));
+            return if outcome.taken { Answer::Takes } else { Answer::Away };
+        }
         if terms.qos != QoS::AtLeastOnce {
             // [MQTT-4.8.2-4]: once a member may have a QoS 2 message, no other can get it.
             let parcel = &mut Parcel { kept: Some(entry.queued.message.clone()), after: Ticket::default() };
@@ -212,5 +209,14 @@ impl Share {
             self.turn.store((turn + 1) % members.len(), Relaxed);
             &members[turn % members.len()].1
         })
+    }
+}
+
+impl Member {
+    pub fn accepts(&self, access: &Access, path: &str, publisher: Option<OwnerId>) -> bool {
+        match &self.tap {
+            Some(tap) => tap.accepts(access, path, publisher),
+            None => access.may_read(&self.session.identity, path),
+        }
     }
 }

@@ -27,7 +27,7 @@ impl Broker {
             .sessions()
             .filter_map(|id| match routes.receiver(id) {
                 Receiver::Session(session) => Some((weight(session.lock().link.as_ref()?), session)),
-                Receiver::Share(_) => None,
+                Receiver::Share(_) | Receiver::Tap(_) => None,
             })
             .collect();
         by_size.sort_unstable_by_key(|(size, _)| Reverse(*size));

@@ -1,6 +1,7 @@
 //! Who may come in through a listener, whatever protocol they speak.
 
 use std::{
+    fmt::Display,
     net::SocketAddr,
     num::NonZero,
     sync::{
@@ -12,7 +13,11 @@ use std::{
 
 use tokio::sync::Semaphore;
 
-use crate::broker::Broker;
+use crate::{
+    access::Identity,
+    broker::{Broker, Named},
+    wire::Dialect,
+};
 
 /// Hashing gets half the cores, so a storm of logins leaves the rest to those who are in.
 static HASHERS: LazyLock<Semaphore> =
@@ -59,6 +64,25 @@ impl Door {
         self.admits_anonymous.store(admits, Relaxed);
     }
 
+    pub fn admits_anonymous(&self) -> bool {
+        self.admits_anonymous.load(Relaxed)
+    }
+
+    /// Logs that a client has come in.
+    pub fn announce(Identity { client_id, user }: &Identity, address: SocketAddr, dialect: Dialect) {
+        let named = Named(client_id, Some(address));
+        match user {
+            Some(user) => tracing::info!("{named} connected over {dialect} as user {user:?}"),
+            None => tracing::info!("{named} connected over {dialect}"),
+        }
+    }
+
+    /// Counts and logs a client that is turned away before it has a name.
+    pub fn refuse(&self, address: SocketAddr, reason: impl Display) {
+        self.broker.counters().refused.add(1);
+        tracing::info!("client ({address}) refused: {reason}");
+    }
+
     pub async fn authenticate(
         &self,
         certified_user: Option<Arc<str>>,
@@ -69,11 +93,7 @@ impl Door {
         }
         let Some(user) = credentials.user.filter(|_| self.broker.access().users().is_some()) else {
             let anonymous = Proof { user: None, has_password: false };
-            return if self.admits_anonymous.load(Relaxed) {
-                Ok(anonymous)
-            } else {
-                Err(Rejection::Anonymous)
-            };
+            return if self.admits_anonymous() { Ok(anonymous) } else { Err(Rejection::Anonymous) };
         };
         let Some(password) = credentials.password else { return Err(Rejection::WrongPassword(user)) };
         let _turn = HASHERS.acquire().await;

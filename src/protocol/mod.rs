@@ -3,6 +3,7 @@
 mod door;
 mod ending;
 pub mod mqtt;
+pub mod nats;
 
 use std::{task::Context, time::Duration};
 

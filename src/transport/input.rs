@@ -92,7 +92,10 @@ impl Input {
                 break;
             }
             match protocol.handle_input(&input[taken..])? {
-                0 => break,
+                0 => {
+                    self.is_held_back = protocol.intake() != Intake::Open;
+                    break;
+                }
                 len => taken += len,
             }
         }

@@ -1,7 +1,7 @@
-//! Accepting connections, and the TLS and WebSocket handshakes that come before the protocol.
+//! Accepting connections, and the greetings and handshakes that come before the protocol.
 
 use std::{
-    io,
+    io::{self, Write},
     net::SocketAddr,
     sync::Arc,
     time::{Duration, Instant},
@@ -10,7 +10,7 @@ use std::{
 use arc_swap::ArcSwapOption;
 use rustls::ServerConfig;
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     net::{TcpListener, TcpSocket, TcpStream},
     time::{sleep, timeout},
 };
@@ -20,7 +20,11 @@ use super::{connection, tls, websocket};
 use crate::{
     broker::Seat,
     config,
-    protocol::{Door, Protocol, Visitor, mqtt::Mqtt},
+    protocol::{
+        Door, Protocol, Visitor,
+        mqtt::Mqtt,
+        nats::{self, Nats},
+    },
 };
 
 /// The kernel lowers it to `net.core.somaxconn`.
@@ -68,14 +72,19 @@ impl Listener {
     fn welcome(&'static self, stream: TcpStream, address: SocketAddr) {
         let broker = self.door.broker;
         let Some(seat) = broker.seat() else {
+            if self.protocol == config::Protocol::Nats {
+                let _ = self.say_no_room(stream);
+            }
             let limit = broker.limits().max_connections;
-            return self.refuse(address, format_args!("there are limits.max_connections ({limit}) already"));
+            return self
+                .door
+                .refuse(address, format_args!("there are limits.max_connections ({limit}) already"));
         };
         // It fails only on a socket that is dead already, which the first read reports.
         let _ = stream.set_nodelay(true);
         let visitor = Visitor { address, certified_user: None };
         let tls = self.tls.load_full();
-        if tls.is_none() && self.protocol != config::Protocol::Websocket {
+        if tls.is_none() && self.protocol == config::Protocol::Mqtt {
             return self.speak(stream, visitor, seat);
         }
         // A task of its own, so that the connection's task need not be large enough for a handshake.
@@ -83,19 +92,23 @@ impl Listener {
             match timeout(broker.limits().connect_timeout, self.shake_hands(stream, tls, visitor, seat)).await
             {
                 Ok(Ok(())) => {}
-                Ok(Err(failure)) => self.refuse(address, failure),
-                Err(_) => self.refuse(address, "its handshake took longer than limits.connect_timeout"),
+                Ok(Err(failure)) => self.door.refuse(address, failure),
+                Err(_) => self.door.refuse(address, "its handshake took longer than limits.connect_timeout"),
             }
         });
     }
 
     async fn shake_hands(
         &'static self,
-        stream: TcpStream,
+        mut stream: TcpStream,
         tls: Option<Arc<ServerConfig>>,
         mut visitor: Visitor,
         seat: Seat,
     ) -> Result<(), String> {
+        if self.protocol == config::Protocol::Nats {
+            let greeting = self.greeting(&stream, tls.is_some()).map_err(|error| failed("NATS", &error))?;
+            stream.write_all(&greeting).await.map_err(|error| failed("NATS", &error))?;
+        }
         let Some(config) = tls else { return self.upgrade(stream, visitor, seat).await };
         let stream = TlsAcceptor::from(config).accept(stream).await.map_err(|error| failed("TLS", &error))?;
         visitor.certified_user = tls::common_name(stream.get_ref().1).map(Into::into);
@@ -113,12 +126,21 @@ impl Listener {
     }
 
     fn speak(&'static self, stream: impl Stream, visitor: Visitor, seat: Seat) {
-        connection::spawn(stream, Mqtt::new(&self.door, visitor), seat);
+        if self.protocol == config::Protocol::Nats {
+            connection::spawn(stream, Nats::new(&self.door, visitor), seat);
+        } else {
+            connection::spawn(stream, Mqtt::new(&self.door, visitor), seat);
+        }
     }
 
-    fn refuse(&self, address: SocketAddr, reason: impl std::fmt::Display) {
-        self.door.broker.counters().refused.add(1);
-        tracing::info!("client ({address}) refused: {reason}");
+    fn greeting(&self, stream: &TcpStream, has_tls: bool) -> io::Result<Vec<u8>> {
+        Ok(nats::greeting(&self.door, stream.local_addr()?, stream.peer_addr()?, has_tls))
+    }
+
+    /// A new socket has room for this, so nothing waits.
+    fn say_no_room(&self, stream: TcpStream) -> io::Result<()> {
+        let words = [self.greeting(&stream, self.tls.load().is_some())?, nats::no_room()].concat();
+        stream.into_std()?.write_all(&words)
     }
 }
 

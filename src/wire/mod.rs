@@ -1,6 +1,7 @@
 //! Bytes to packets and back. Nothing here holds state.
 
 pub mod mqtt;
+pub mod nats;
 
 use std::fmt;
 
@@ -12,6 +13,7 @@ pub enum Dialect {
     Mqtt31,
     Mqtt311,
     Mqtt5,
+    Nats,
 }
 
 /// All that decides the bytes of a delivery, but the message. Equal framings give equal bytes.
@@ -24,6 +26,8 @@ pub struct Framing {
     pub packet_id: u16,
     pub duplicate: bool,
     pub alias: Alias,
+    /// Given exactly if the dialect is NATS.
+    pub recipient: Option<nats::Recipient>,
 }
 
 /// How a delivery names its path.
@@ -40,7 +44,15 @@ impl Framing {
     /// Appends the messages, which share a path, leaving out any that is too large for the receiver.
     /// Returns how many it wrote.
     pub fn encode(&self, messages: &[Message<'_>], out: &mut Vec<u8>) -> usize {
-        mqtt::encode::publishes(self, messages, out)
+        match &self.recipient {
+            None => mqtt::encode::publishes(self, messages, out),
+            Some(recipient) => nats::encode::messages(recipient, messages, out),
+        }
+    }
+
+    /// About how much it adds to a message's path, properties and payload.
+    pub fn overhead(&self) -> usize {
+        self.recipient.as_ref().map_or(8, |recipient| 16 + recipient.sid.len())
     }
 }
 
@@ -50,6 +62,7 @@ impl fmt::Display for Dialect {
             Self::Mqtt31 => "MQTT 3.1",
             Self::Mqtt311 => "MQTT 3.1.1",
             Self::Mqtt5 => "MQTT 5",
+            Self::Nats => "NATS",
         })
     }
 }

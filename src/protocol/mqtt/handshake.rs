@@ -232,12 +232,7 @@ impl Handshake {
     }
 
     fn accept(&mut self, admission: &Admission, dialect: Dialect, sending: &mut Sending) {
-        let Identity { client_id, user } = admission.client.identity();
-        let named = Named(client_id, Some(self.visitor.address));
-        match user {
-            Some(user) => tracing::info!("{named} connected over {dialect} as user {user:?}"),
-            None => tracing::info!("{named} connected over {dialect}"),
-        }
+        Door::announce(admission.client.identity(), self.visitor.address, dialect);
         let limits = self.door.broker.limits();
         let mut properties = self.answer.clone();
         properties.receive_max = Some(limits.receive_maximum);

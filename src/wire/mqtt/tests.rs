@@ -142,6 +142,7 @@ fn encoded(packet: v5::Packet) -> Vec<u8> {
 
 fn framing(dialect: Dialect, terms: &Terms, packet_id: u16) -> Framing {
     Framing {
+        recipient: None,
         dialect,
         max_packet_size: u32::MAX,
         terms: terms.clone(),

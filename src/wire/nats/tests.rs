@@ -1,0 +1,1 @@
+//! The decoder at every split, and the escape in both directions.
