@@ -16,6 +16,7 @@ pub(super) struct Framer {
     skipping: usize,
 }
 
+#[expect(clippy::large_enum_variant, reason = "returned and used at once, never stored")]
 pub(super) enum Frame {
     Packet(Packet),
     /// A PUBLISH that is too large, or that the codec refuses. Any client can cause one, so it must not

@@ -198,8 +198,9 @@ impl<'a> Session<'a> {
         // One filter a topic, so that no message matches two; and neither an echo nor an old value.
         let options = SubscriptionOptions {
             no_local: true,
+            retain_as_published: false,
             retain_handling: RetainHandling::DoNotSend,
-            ..SubscriptionOptions::new(QoS::Level0)
+            max_qos: QoS::Level0,
         };
         let filter = |topic| [ANY_GROUP, topic].join("/").as_str().try_into().expect("a pinned topic");
         let filters: Vec<_> =
