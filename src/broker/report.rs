@@ -29,6 +29,9 @@ struct SubscriptionReport {
     filter: CompactString,
     qos: u8,
     address: Option<String>,
+    /// A NATS client's name for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sid: Option<String>,
 }
 
 /// One entry of `/routes`.
@@ -69,13 +72,13 @@ impl Broker {
     pub fn routes(&self) -> Vec<RouteReport> {
         let mut counts = BTreeMap::new();
         for session in self.sessions() {
-            for (filter, address, _) in self.subscriptions_of(&session) {
+            for SubscriptionReport { filter, address, .. } in self.subscriptions_of(&session) {
                 *counts.entry((filter, address)).or_default() += 1;
             }
         }
-        let report = |((filter, address), subscribers): ((_, Option<Topic16>), _)| {
+        let report = |((filter, address), subscribers): ((_, Option<String>), _)| {
             let table = if address.is_some() { "topic16" } else { "filter" };
-            RouteReport { filter, address: address.as_ref().map(Topic16::to_string), table, subscribers }
+            RouteReport { filter, address, table, subscribers }
         };
         counts.into_iter().map(report).collect()
     }
@@ -85,21 +88,23 @@ impl Broker {
     }
 
     /// The routes are locked for one session at a time, so that a report holds nobody up for long.
-    fn subscriptions_of(&self, session: &Session) -> Vec<(CompactString, Option<Topic16>, u8)> {
+    fn subscriptions_of(&self, session: &Session) -> Vec<SubscriptionReport> {
         let routes = self.routes.read();
         let subscriber = session.lock().subscriber;
-        let taps = subscriber.into_iter().flat_map(|id| routes.taps(id)).map(|(_, tap)| *tap);
-        let subscriptions = subscriber.into_iter().chain(taps).flat_map(|id| routes.subscriptions(id));
-        subscriptions
-            .map(|(filter, address, subscription)| (filter, address, subscription.qos as u8))
-            .collect()
+        let taps = subscriber.into_iter().flat_map(|id| routes.taps(id)).map(|(sid, tap)| (Some(sid), *tap));
+        let reports = subscriber.map(|id| (None, id)).into_iter().chain(taps).flat_map(|(sid, id)| {
+            routes.subscriptions(id).map(move |(filter, address, subscription)| SubscriptionReport {
+                filter,
+                qos: subscription.qos as u8,
+                address: address.as_ref().map(Topic16::to_string),
+                sid: sid.map(|sid| String::from_utf8_lossy(sid).into()),
+            })
+        });
+        reports.collect()
     }
 
     fn report(&self, session: &Session) -> ClientReport {
-        let subscriptions = self.subscriptions_of(session).into_iter().map(|(filter, address, qos)| {
-            SubscriptionReport { filter, qos, address: address.as_ref().map(Topic16::to_string) }
-        });
-        let subscriptions = subscriptions.collect();
+        let subscriptions = self.subscriptions_of(session);
         let state = session.lock();
         let (link, queue) = (state.link.as_ref(), state.mailbox.as_ref().map(|mailbox| &mailbox.queue));
         ClientReport {

@@ -12,6 +12,7 @@ mod full_disk;
 mod leaving;
 mod limits;
 mod malformed;
+mod nats;
 mod properties;
 mod qos;
 mod queues;

@@ -88,6 +88,9 @@ impl Interest {
                 _ => escape::to_level(token, &mut text),
             }
         }
+        if text.len() == pattern_at {
+            return Err(Invalid);
+        }
         let min_levels = if text.ends_with(b"#") { levels } else { 0 };
         Ok(Self { text: String::from_utf8(text).map_err(|_| Invalid)?, pattern_at, min_levels })
     }

@@ -3,7 +3,7 @@
 mod acl;
 mod command_line;
 mod configuration;
-mod fixtures;
+pub mod fixtures;
 mod mosquitto_acl;
 mod prometheus;
 mod reload;
