@@ -14,6 +14,7 @@ use super::{
     routes::Receiver,
     run::{Encodings, Run},
     session::{Session, State},
+    stages::{self, Unbound},
     subscribe::{Declined, subscriber_of},
 };
 use crate::{
@@ -60,6 +61,9 @@ impl Client {
         let Self { broker, session, .. } = self;
         if broker.services.access.load().refuses_filter(&session.identity, filter.pattern) {
             return Err(Declined::Denied);
+        }
+        if stages::is_binding(filter) {
+            return Err(Unbound::NotMqtt.into());
         }
         let mut routes = broker.routes.write();
         let owner = subscriber_of(session, &mut *self.lock()?, &mut routes);

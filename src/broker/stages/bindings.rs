@@ -57,6 +57,8 @@ pub enum Unbound {
     SecondEndpoint,
     #[error("a stage has to speak MQTT 5")]
     CannotAnswer,
+    #[error("only MQTT clients can bind")]
+    NotMqtt,
 }
 
 impl Bindings {
@@ -82,7 +84,7 @@ impl Bindings {
 
     /// Whether a session may have a subscription, as far as binding goes.
     pub fn check(&self, session: &Session, filter: Filter<'_>, access: &Access) -> Result<(), Unbound> {
-        if ![ENDPOINT_GROUP, STAGE_GROUP].contains(&path::split(filter.pattern).0) {
+        if !is_binding(filter) {
             return Ok(());
         }
         let name = name_in(filter.text).ok_or(Unbound::Malformed)?;
@@ -201,6 +203,11 @@ impl Role {
         let endpoint = number.map_or(0, |number| number as u32 + 1);
         self.0.store(endpoint << 1 | u32::from(self.holds_stage()), Relaxed);
     }
+}
+
+/// Whether a filter lies in one of the groups that are kept for binding.
+pub fn is_binding(filter: Filter<'_>) -> bool {
+    [ENDPOINT_GROUP, STAGE_GROUP].contains(&path::split(filter.pattern).0)
 }
 
 /// The name that a filter binds, if it is written as a binding.

@@ -15,7 +15,7 @@ mod tour;
 
 use std::sync::Arc;
 
-pub use bindings::{Bindings, Role, Unbound};
+pub use bindings::{Bindings, Role, Unbound, is_binding};
 use compact_str::CompactString;
 pub use detour::{Detour, Way};
 use hashbrown::HashMap;

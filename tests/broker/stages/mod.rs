@@ -4,6 +4,7 @@ mod binding;
 mod broadcasts;
 mod chains;
 mod failures;
+mod other_clients;
 mod qos;
 
 use mqtt_proto::v5::UserProperty;
