@@ -56,9 +56,6 @@ pub struct Farewell {
     pub expiry: Option<u32>,
 }
 
-/// A will that is due. It is published when no lock is held.
-type DueWill = Option<(Arc<Session>, Box<Will>)>;
-
 impl Broker {
     /// Gives a connection its session, taking it over from any other that has it.
     pub fn connect(&'static self, request: Request, waker: &Waker) -> Result<Admission, Unavailable> {
@@ -81,10 +78,13 @@ impl Broker {
             () => {}
         }
 
-        let mut due = None;
         if let Some(session) = &earlier {
             self.detach(&mut registry, session, None);
-            due = if resumes { take_will_if_due(session) } else { self.end(&mut registry, session) };
+            if resumes {
+                self.publish_will_if_due(session);
+            } else {
+                self.end(&mut registry, session);
+            }
         }
         let session = earlier.filter(|_| resumes).unwrap_or_else(|| {
             let session =
@@ -101,7 +101,6 @@ impl Broker {
         let epoch = state.epoch;
         drop((state, registry));
 
-        self.publish_will(due);
         let ticket = match () {
             () if store.is_failing() => Ticket::default(),
             () if replaces_stored => store.latest(),
@@ -116,9 +115,7 @@ impl Broker {
             let mut registry = self.registry.lock();
             let Some(session) = registry.next_due() else { return };
             registry.unschedule(&session, &session.lock());
-            let due = self.park_or_end(&mut registry, &session);
-            drop(registry);
-            self.publish_will(due);
+            self.park_or_end(&mut registry, &session);
         }
     }
 
@@ -161,20 +158,19 @@ impl Broker {
     }
 
     /// Decides what becomes of a session that is away and off the schedule.
-    fn park_or_end(&self, registry: &mut Registry, session: &Arc<Session>) -> DueWill {
+    fn park_or_end(&'static self, registry: &mut Registry, session: &Arc<Session>) {
         let is_over = session.lock().expires_at().is_some_and(|expires_at| expires_at <= Timestamp::now());
         if is_over || !session.durable {
             return self.end(registry, session);
         }
-        let due = take_will_if_due(session);
+        self.publish_will_if_due(session);
         let state = session.lock();
         session.save(&state);
         registry.schedule(session, &state);
-        due
     }
 
     /// Removes a session that is away, with its subscriptions, leases and queue.
-    fn end(&self, registry: &mut Registry, session: &Arc<Session>) -> DueWill {
+    fn end(&'static self, registry: &mut Registry, session: &Arc<Session>) {
         registry.remove(session);
         let subscriber = session.lock().subscriber.take();
         if let Some(id) = subscriber {
@@ -185,15 +181,23 @@ impl Broker {
             session.lose(&mut state, Loss::Disconnected, mailbox.queue.discard());
         }
         state.has_ended = true;
+        drop(state);
+        self.publish_will(session);
         session.store(Change::Forget);
-        state.will.take().map(|will| (session.clone(), will))
     }
 
-    fn publish_will(&'static self, due: DueWill) {
-        let Some((session, will)) = due else { return };
+    fn publish_will_if_due(&'static self, session: &Arc<Session>) {
+        if session.lock().will_is_due_at().is_some_and(|due_at| due_at <= Timestamp::now()) {
+            self.publish_will(session);
+        }
+    }
+
+    /// The registry is locked meanwhile, so that a will cannot follow what the client says on its return.
+    fn publish_will(&'static self, session: &Arc<Session>) {
+        let Some(will) = session.lock().will.take() else { return };
         let expires_at = will.lifetime.map(Timestamp::in_seconds);
         let message = Message { expires_at, ..will.message.view() };
-        if let Err(error) = Batch::new(self, Some(&session)).publish(message, Ticket::default()) {
+        if let Err(error) = Batch::new(self, Some(session)).publish(message, Ticket::default()) {
             tracing::warn!("the will of client {:?} is not published: {error}", session.identity.client_id);
         }
     }
@@ -209,14 +213,6 @@ impl Client {
         state.will.take_if(|_| farewell.withdraws_will);
         drop(state);
         broker.detach(&mut registry, session, Some(sending));
-        let due = broker.park_or_end(&mut registry, session);
-        drop(registry);
-        broker.publish_will(due);
+        broker.park_or_end(&mut registry, session);
     }
-}
-
-fn take_will_if_due(session: &Arc<Session>) -> DueWill {
-    let mut state = session.lock();
-    let is_due = state.will_is_due_at().is_some_and(|due_at| due_at <= Timestamp::now());
-    state.will.take_if(|_| is_due).map(|will| (session.clone(), will))
 }

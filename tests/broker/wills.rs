@@ -116,6 +116,32 @@ fn the_will_of_a_replaced_connection_comes_before_its_successors_first_message()
     }
 }
 
+#[test]
+fn the_will_of_a_broken_connection_comes_before_its_successors_first_message() {
+    let broker = Broker::with("workers = 4");
+    let mut watcher = broker.subscriber("watcher", "lamp/state", 0);
+    let hello = [Login::new("lamp").will(will()).packet(), Message::new("lamp/state", "online").packet(0)];
+    let hello = hello.map(|packet| encode(Version::V500, packet)).concat();
+    let mut old = broker.connect(Login::new("lamp").will(will()));
+    for _ in 0..1_000 {
+        let mut new = Client::over(broker.socket("mqtt"), Version::V500);
+        old.reset();
+        new.send_bytes(&hello);
+        watcher.expect("lamp/state", "gone");
+        watcher.expect("lamp/state", "online");
+        old = new;
+    }
+}
+
+#[test]
+fn the_will_of_a_persistent_session_is_published_after_a_crash() {
+    let mut broker = Broker::start();
+    let watcher = broker.absent_subscriber("watcher", "lamp/state", 1);
+    let _lamp = broker.connect(delayed_will(0).persistent());
+    broker.restart(Signal::KILL);
+    broker.connect(watcher).expect_topics(&["lamp/state"]);
+}
+
 fn will() -> Message {
     Message::new("lamp/state", "gone")
 }
