@@ -51,8 +51,8 @@ impl Session {
                 return self.refuse(state, Loss::OutboxFull, run.messages.len());
             }
         }
-        if let Some(retained) = retained {
-            self.replay_early(state, retained, run.first().path);
+        if let Some(retained) = retained.filter(|_| self.is_replaying()) {
+            self.replay_early(state, retained, run.first());
         }
         if self.may_skip_queue(state, &terms, parcel.after) {
             self.send(state, run, terms, false);
@@ -71,19 +71,14 @@ impl Session {
     }
 
     pub fn enqueue(&self, state: &mut State, message: OwnedMessage, terms: Terms, after: Ticket) -> Outcome {
-        let qos = terms.qos;
-        let mailbox = self.mailbox(&mut state.mailbox);
-        let ticket = match mailbox.queue.push(Queued { message, terms, released: false }, after) {
-            Ok(ticket) => ticket,
-            Err(loss) => return self.refuse(state, loss, 1),
-        };
-        if qos == QoS::AtMostOnce {
-            mailbox.in_order_until = mailbox.queue.next_position();
+        match self.mailbox(&mut state.mailbox).queue.check_room(message.view().size()) {
+            Ok(()) => Outcome {
+                taken: true,
+                refused: None,
+                ticket: self.add_to_queue(state, message, terms, after),
+            },
+            Err(loss) => self.refuse(state, loss, 1),
         }
-        self.pump(state);
-        let queue = &mut self.mailbox(&mut state.mailbox).queue;
-        let spilled = if state.link.is_some() { queue.spill_excess() } else { queue.spill_all() };
-        Outcome { taken: true, refused: None, ticket: ticket.max(spilled) }
     }
 
     /// Moves what it can from the queue to the outbox.
@@ -120,22 +115,38 @@ impl Session {
         self.set_replays(state, replays);
     }
 
-    /// Sends a path's retained message out of turn, as it must not follow a newer one.
+    /// Takes no heed of the limits. Returns the ticket that covers the message.
+    fn add_to_queue(&self, state: &mut State, message: OwnedMessage, terms: Terms, after: Ticket) -> Ticket {
+        let qos = terms.qos;
+        let mailbox = self.mailbox(&mut state.mailbox);
+        let ticket = mailbox.queue.push(Queued { message, terms, released: false }, after);
+        if qos == QoS::AtMostOnce {
+            mailbox.in_order_until = mailbox.queue.next_position();
+        }
+        self.pump(state);
+        let queue = &mut self.mailbox(&mut state.mailbox).queue;
+        ticket.max(if state.link.is_some() { queue.spill_excess() } else { queue.spill_all() })
+    }
+
+    /// Sends a path's retained message out of turn, as it must not follow `live`, which is newer.
     #[cold]
-    fn replay_early(&self, state: &mut State, retained: &Retained, path: &str) {
-        let Some((slot, kept)) = retained.find(path) else { return };
+    fn replay_early(&self, state: &mut State, retained: &Retained, live: &Message<'_>) {
+        let Some((slot, kept)) = retained.find(live.path) else { return };
         let replays = state.replays.iter_mut().flat_map(|replays| replays.iter_mut());
         let owed: Vec<_> =
             replays.filter_map(|replay| replay.claim(slot, kept).then_some(replay.subscription)).collect();
+        if live.retain {
+            // It is the retained message itself.
+            return;
+        }
         for subscription in owed {
             self.send_retained(state, kept, &subscription, &mut Encodings::default());
         }
     }
 
     fn has_room_to_replay(&self, state: &State, message: &Message<'_>, subscription: &Subscription) -> bool {
-        let (Some(link), Some(mailbox)) = (&state.link, &state.mailbox) else { return true };
         self.may_skip_queue(state, &Terms::of(message, [subscription]), Ticket::default())
-            || (mailbox.has_room(link) && mailbox.queue.check_room(message.size()).is_ok())
+            || state.has_open_window()
     }
 
     fn send_retained(
@@ -151,12 +162,16 @@ impl Session {
         }
         let terms = Terms { retain: true, ..Terms::of(&message, [subscription]) };
         if self.may_skip_queue(state, &terms, Ticket::default()) {
-            self.send(state, &mut Run::new(&[message], encodings), terms, true);
+            return self.send(state, &mut Run::new(&[message], encodings), terms, true);
+        }
+        if state.has_open_window() {
+            // It leaves at once and shares its bytes with the retained copy, so no limit need stop it.
+            self.add_to_queue(state, kept.message.clone(), terms, Ticket::default());
         } else {
             self.enqueue(state, kept.message.clone(), terms, Ticket::default());
-            let mailbox = self.mailbox(&mut state.mailbox);
-            mailbox.in_order_until = mailbox.queue.next_position();
         }
+        let mailbox = self.mailbox(&mut state.mailbox);
+        mailbox.in_order_until = mailbox.queue.next_position();
     }
 
     #[inline]

@@ -104,10 +104,9 @@ impl Queue {
         if needs_disk && !self.services.can_store(size) { Err(Loss::StoreFull) } else { Ok(()) }
     }
 
-    /// Adds a message that may leave once `after` is durable. Returns the ticket that covers it.
-    pub fn push(&mut self, queued: Queued, after: Ticket) -> Result<Ticket, Loss> {
+    /// Adds a message, room or no room, that may leave once `after` is durable. Returns the ticket that covers it.
+    pub fn push(&mut self, queued: Queued, after: Ticket) -> Ticket {
         let size = queued.message.view().size();
-        self.check_room(size)?;
         let mut entry = Entry { position: self.next_position, queued, after, on_disk: false };
         let qos = entry.queued.terms.qos;
         let ticket =
@@ -123,7 +122,7 @@ impl Queue {
         self.bytes += size;
         self.services.queued_messages.add(1);
         self.services.queued_bytes.add(size);
-        Ok(ticket)
+        ticket
     }
 
     /// The next message, if it may leave now. If it waits for the disk, `waker` is woken later.

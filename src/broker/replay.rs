@@ -11,9 +11,9 @@ pub struct Replay {
     pub filter: CompactString,
     pub subscription: Subscription,
     cursor: Slot,
-    /// A message set after this version reached the subscription live.
+    /// A message set after this version is younger than the subscription.
     version: u64,
-    /// Slots past the cursor that were sent out of turn.
+    /// Slots past the cursor that were sent out of turn, or whose new value was delivered live.
     sent_early: HashSet<Slot>,
 }
 
@@ -38,19 +38,24 @@ impl Replay {
     ) -> bool {
         for (slot, kept) in retained.matching(&self.filter, self.cursor) {
             self.cursor = slot;
-            let is_owed = kept.version <= self.version && !self.sent_early.contains(&slot);
-            if is_owed && !take(kept, &self.subscription) {
+            if self.is_owed(slot, kept) && !take(kept, &self.subscription) {
                 return false;
             }
         }
         true
     }
 
-    /// Whether this message is still owed. If so, the caller sends it now.
+    /// Whether this message is still owed. If so, the caller sees to it now.
     pub fn claim(&mut self, slot: Slot, kept: &Kept) -> bool {
         slot >= self.cursor
-            && kept.version <= self.version
+            && self.is_owed(slot, kept)
             && path::matches(&self.filter, kept.message.path())
             && self.sent_early.insert(slot)
+    }
+
+    /// A younger message is owed too if the session missed it live, as it has taken the place of one that
+    /// was owed. Under No Local, though, it may be the session's own.
+    fn is_owed(&self, slot: Slot, kept: &Kept) -> bool {
+        !self.sent_early.contains(&slot) && (kept.version <= self.version || !self.subscription.no_local)
     }
 }

@@ -132,6 +132,13 @@ impl State {
         self.replays.take().map(|replays| *replays).unwrap_or_default()
     }
 
+    /// Whether a QoS 1 or 2 message would be sent at once.
+    pub fn has_open_window(&self) -> bool {
+        self.link
+            .as_ref()
+            .is_some_and(|link| self.mailbox.as_ref().is_none_or(|mailbox| mailbox.has_room(link)))
+    }
+
     pub fn expires_at(&self) -> Option<Timestamp> {
         self.left_at.filter(|_| self.expiry != FOR_EVER).map(|left_at| left_at.plus_seconds(self.expiry))
     }

@@ -97,9 +97,10 @@ impl Share {
         let mut state = self.backlog.lock();
         let was_idle = state.queue.is_idle();
         let terms = Terms { qos: message.qos, ..Terms::of(message, []) };
-        match state.queue.push(Queued { message: parcel.keep(message), terms, released: false }, parcel.after)
-        {
-            Ok(ticket) => {
+        match state.queue.check_room(message.size()) {
+            Ok(()) => {
+                let queued = Queued { message: parcel.keep(message), terms, released: false };
+                let ticket = state.queue.push(queued, parcel.after);
                 // Otherwise the dealer waits already, and is woken when there is room.
                 if was_idle {
                     self.deal(&mut state, access);

@@ -158,6 +158,46 @@ fn a_replay_to_a_persistent_session_is_not_cut_short_by_a_reconnection() {
 }
 
 #[test]
+fn a_replay_to_a_persistent_session_is_not_cut_short_by_a_crash() {
+    let mut broker = Broker::start();
+    broker.publish_all(states(2_000, 1, 0));
+    let login = Login::new("flaky").persistent().receive_maximum(10);
+    let _flaky = broker.subscriber(&login, "state/#", 1);
+    broker.restart(Signal::KILL);
+    let mut client = broker.connect(login);
+    let mut missing: HashSet<_> = (0..2_000).collect();
+    while !missing.is_empty() {
+        missing.remove(&client.message().number());
+    }
+}
+
+#[test]
+fn a_replay_brings_the_topics_that_changed_while_its_session_was_away() {
+    let broker = Broker::start();
+    broker.publish_all(states(100, 1, 0));
+    let login = Login::new("flaky").persistent().receive_maximum(10);
+    broker.subscriber(&login, "state/#", 1).disconnect();
+    broker.publish_all(states(100, 0, 0));
+    let mut client = broker.connect(login);
+    let mut missing: HashSet<_> = (0..100).collect();
+    while !missing.is_empty() {
+        missing.remove(&client.message().number());
+    }
+}
+
+#[test]
+fn a_replay_that_waits_for_room_in_the_queues_goes_on_when_there_is_some() {
+    let broker = Broker::with("[limits]\nmax_total_queue_size = '100KiB'");
+    broker.publish_all(states(20, 1, 10 * KIB));
+    broker.absent_subscriber("hog", "a/b", 1);
+    broker.publish(Message::numbered("a/b", 0, 95 * KIB).qos(1));
+    let mut reader = broker.subscriber("reader", "state/#", 1);
+    reader.ping();
+    broker.connect("hog");
+    expect_states(&mut reader, 20);
+}
+
+#[test]
 fn expired_messages_are_freed_with_no_subscriber_to_prompt_it() {
     let mut broker = Broker::start();
     let expiring = |message: Message| message.with(|properties| properties.message_expiry_interval = Some(1));
