@@ -95,8 +95,10 @@ impl Queue {
     /// Whether a message of this size would be taken.
     pub fn check_room(&self, size: usize) -> Result<(), Loss> {
         let Services { limits, queued_bytes, .. } = self.services;
+        // Backlogs stop short of the shared bound, or absent sessions could starve those that keep up.
+        let reserve = if self.is_idle() { 0 } else { limits.max_total_queue_size / 8 };
         if self.bytes + size > limits.max_queue_size
-            || queued_bytes.get() + size > limits.max_total_queue_size
+            || queued_bytes.get() + size > limits.max_total_queue_size - reserve
         {
             return Err(Loss::QueueFull);
         }

@@ -92,6 +92,19 @@ fn all_queues_share_a_bound_that_holds_across_a_restart() {
 }
 
 #[test]
+fn a_subscriber_that_keeps_up_is_served_while_absent_sessions_fill_the_shared_bound() {
+    let broker = Broker::with("[limits]\nmax_total_queue_size = '100KiB'");
+    broker.absent_subscriber("hog", "a/hog", 1);
+    let mut publisher = broker.connect("publisher");
+    assert!(publisher.try_publish_all(Message::series("a/hog", 1, 0..200, KIB)).contains(&0x97));
+    let mut lively = broker.subscriber("lively", "a/b", 1);
+    for number in 0..10 {
+        publisher.publish(Message::numbered("a/b", number, 2 * KIB).qos(1));
+        lively.expect_numbers([number]);
+    }
+}
+
+#[test]
 fn qos_0_does_not_wait_for_an_absent_session() {
     let broker = Broker::start();
     let login = broker.absent_subscriber("sleeper", "a/b", 1);
