@@ -2,37 +2,67 @@
 //! protocol. `KILLS` sets how often, and `SEED` picks other moments.
 
 use std::collections::{HashSet, VecDeque};
+use std::net::Shutdown;
 use std::thread;
 use std::time::Duration;
 
 use crate::support::*;
 
 const WINDOW: usize = 16;
+const SHUTTING_DOWN: u8 = 0x8B;
 
 #[test]
 fn kills_lose_double_and_reorder_nothing() {
-    let (kills, mut random) = (knob("KILLS", 12), fastrand::Rng::with_seed(knob("SEED", 16)));
+    interrupt_load(knob("KILLS", 12), Some(Signal::KILL));
+}
+
+#[test]
+fn clean_stops_lose_double_and_reorder_nothing() {
+    interrupt_load(4, Some(Signal::TERM));
+}
+
+#[test]
+fn cut_connections_lose_double_and_reorder_nothing() {
+    interrupt_load(12, None);
+}
+
+/// Ends each round of load with `signal`, or else by cutting every connection.
+fn interrupt_load(rounds: u64, signal: Option<Signal>) {
+    let mut random = fastrand::Rng::with_seed(knob("SEED", 16));
     let mut broker = Broker::start();
     let mut publishers = [0, 1, 2, 3].map(Publisher::new);
-    let mut subscribers = ["steady", "fitful"].map(|id| Subscriber::new(&broker, id));
+    let mut subscribers = [("steady", "load/+"), ("member", "$share/crew/load/+"), ("fitful", "load/+")]
+        .map(|(id, filter)| Subscriber::new(broker.absent_subscriber(id, filter, 2)));
 
-    for _ in 0..kills {
+    for _ in 0..rounds {
         thread::scope(|scope| {
+            let mut sockets = Vec::new();
+            let mut join = |login: &Login| {
+                let client = resume(&broker, login);
+                sockets.push(client.stream.try_clone().unwrap());
+                client
+            };
             for publisher in &mut publishers {
-                let client = resume(&broker, &publisher.login);
+                let client = join(&publisher.login);
                 scope.spawn(|| publisher.run(client, usize::MAX));
             }
-            // The second subscriber often stays away, so that kills also meet a backlog.
-            for subscriber in &mut subscribers[..random.usize(1..=2)] {
-                let client = resume(&broker, &subscriber.login);
+            // Some subscribers often stay away, so that there is also a backlog.
+            for subscriber in &mut subscribers[..random.usize(1..=3)] {
+                let client = join(&subscriber.login);
                 scope.spawn(|| subscriber.run(client, [usize::MAX; 4]));
             }
             thread::sleep(Duration::from_millis(random.u64(..300)));
-            broker.signal(Signal::KILL);
+            match signal {
+                Some(signal) => broker.stop(signal),
+                None => sockets.iter().for_each(|socket| socket.shutdown(Shutdown::Both).unwrap()),
+            }
         });
-        broker.wait();
-        broker.start_again();
-        publishers.iter().for_each(|publisher| publisher.check_retained(&broker));
+        if signal.is_some() {
+            broker.start_again();
+            publishers.iter().for_each(|publisher| publisher.check_retained(&broker));
+        } else {
+            broker.wait_for_metric("topic16_connections", 0);
+        }
     }
 
     let totals = publishers.each_ref().map(|publisher| publisher.sent + WINDOW);
@@ -44,7 +74,7 @@ fn kills_lose_double_and_reorder_nothing() {
         subscriber.run(resume(&broker, &subscriber.login), totals);
         assert_eq!(subscriber.received, totals);
     }
-    println!("{kills} kills; messages from each publisher: {totals:?}");
+    println!("{rounds} rounds; messages from each publisher: {totals:?}");
 }
 
 /// Does not wait for the CONNACK, since the kill may come first.
@@ -87,8 +117,8 @@ impl Publisher {
             }
             let Some(&oldest) = self.unfinished.front() else { return };
             match client.receive() {
-                None => return,
-                Some(Reply::Connack(Welcome { code: 0, .. })) => {}
+                None | Some(Reply::Disconnect { code: SHUTTING_DOWN }) => return,
+                Some(Reply::Connack(_)) => {}
                 Some(Reply::Puback { id, code: 0 }) if id == id_of(oldest) => {
                     self.acknowledged += 1;
                     self.unfinished.pop_front();
@@ -130,20 +160,16 @@ struct Subscriber {
 }
 
 impl Subscriber {
-    fn new(broker: &Broker, id: &str) -> Self {
-        Self {
-            login: broker.absent_subscriber(id, "load/+", 2),
-            received: [0; 4],
-            unreleased: HashSet::new(),
-        }
+    fn new(login: Login) -> Self {
+        Self { login, received: [0; 4], unreleased: HashSet::new() }
     }
 
     /// Returns when `totals` have arrived or the broker is gone.
     fn run(&mut self, mut client: Client, totals: [usize; 4]) {
         while self.received != totals {
             match client.receive() {
-                None => return,
-                Some(Reply::Connack(welcome)) => assert!(welcome.session_present),
+                None | Some(Reply::Disconnect { code: SHUTTING_DOWN }) => return,
+                Some(Reply::Connack(welcome)) => assert!(welcome.session_present || welcome.code != 0),
                 Some(Reply::Publish(message)) => {
                     if message.qos == 1 || self.unreleased.insert(message.id) {
                         self.take(&message);

@@ -59,6 +59,19 @@ fn the_store_recovers_by_itself_once_there_is_room() {
 }
 
 #[test]
+fn with_the_disk_full_a_persistent_session_resumes_and_clean_ones_keep_qos_1() {
+    let broker = Broker::start();
+    let display = broker.absent_subscriber("display", "c/d", 0);
+    broker.absent_subscriber("sleeper", "a/b", 1);
+    fill(&broker, |number| Message::numbered("a/b", number, SIZE).qos(1));
+    let mut subscribers = [broker.subscriber(display, "c/d", 0), broker.subscriber("clean", "c/d", 2)];
+    for qos in 0..3 {
+        broker.publish(Message::new("c/d", "x").qos(qos));
+        subscribers.iter_mut().for_each(|subscriber| drop(subscriber.expect("c/d", "x")));
+    }
+}
+
+#[test]
 fn a_full_disk_does_not_keep_the_broker_from_stopping() {
     let mut broker = Broker::start();
     broker.absent_subscriber("sleeper", "a/b", 1);

@@ -19,6 +19,17 @@ fn a_packet_may_be_as_large_as_the_limit_and_no_larger() {
 }
 
 #[test]
+fn the_largest_packet_passes_by_default_even_through_the_store() {
+    let mut broker = Broker::start();
+    let sleeper = broker.absent_subscriber("sleeper", "a/b", 1);
+    let largest = Message::numbered("a/b", 7, 16 * MIB - 13).qos(1);
+    assert_eq!(encode(Version::V500, largest.packet(1)).len(), 16 * MIB);
+    broker.publish(largest.clone());
+    broker.restart(Signal::KILL);
+    assert!(broker.connect(sleeper).message().payload == largest.payload);
+}
+
+#[test]
 fn an_oversized_packet_is_refused_on_its_header_alone() {
     let broker = Broker::start();
     let mut client = broker.connect("bulky");

@@ -140,7 +140,11 @@ fn a_directory_that_another_broker_holds_is_refused() {
 
 #[test]
 fn a_damaged_store_is_moved_aside_and_reported() {
-    let damages: [fn(&mut Vec<u8>); 4] = [
+    let damages: [fn(&mut Vec<u8>); 5] = [
+        // A change that leaves every record readable, so that only a checksum can tell.
+        |file| {
+            file.chunks_exact_mut(16).filter(|chunk| *chunk == [b' '; 16]).for_each(|chunk| chunk[0] = b'!')
+        },
         |file| *file = b"not a database".repeat(1_000),
         |file| file.truncate(file.len() / 3),
         |file| file.truncate(100),
