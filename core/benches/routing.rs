@@ -1,4 +1,4 @@
-//! Micro-benchmarks of the core. Most come in two sizes of table, whose times should be alike.
+//! Micro-benchmarks of the core. Two sizes of table show how much each cost depends on what else is there.
 
 use std::hint::black_box;
 

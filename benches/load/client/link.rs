@@ -4,6 +4,7 @@ use std::{
     io::{self, BufReader, ErrorKind, Read, Write},
     net::{SocketAddr, TcpStream},
     sync::Arc,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow};
@@ -11,6 +12,7 @@ use bytes::{Buf, Bytes};
 use rustls::{
     ClientConfig, ClientConnection, RootCertStore, StreamOwned, crypto::ring, pki_types::CertificateDer,
 };
+use socket2::SockRef;
 use tungstenite::{ClientRequestBuilder, Message, WebSocket};
 
 use crate::fault::PATIENCE;
@@ -38,6 +40,8 @@ impl Link {
     pub fn open(address: SocketAddr, transport: Transport, trusted: Option<&CertificateDer>) -> Result<Self> {
         let stream = TcpStream::connect(address)?;
         stream.set_nodelay(true)?;
+        // Closing with a reset frees the port at once. In TIME_WAIT, a few runs would use them all up.
+        SockRef::from(&stream).set_linger(Some(Duration::ZERO))?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
         // rustls reads 4 KiB at a time; the other two bring large buffers of their own.
