@@ -4,6 +4,7 @@ use std::{
     fmt::Display,
     net::SocketAddr,
     num::NonZero,
+    pin::Pin,
     sync::{
         Arc, LazyLock,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -46,6 +47,9 @@ pub struct Proof {
     pub user: Option<Arc<str>>,
     pub has_password: bool,
 }
+
+/// [`Door::authenticate`] under way.
+pub type Authentication = Pin<Box<dyn Future<Output = Result<Proof, Rejection>> + Send>>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Rejection {

@@ -3,7 +3,6 @@
 use std::{
     fmt::Display,
     mem,
-    pin::Pin,
     task::{Context, Poll, ready},
 };
 
@@ -20,7 +19,7 @@ use crate::{
     path,
     protocol::{
         Door, Ending, Intake, Patience, Visitor,
-        door::{Credentials, Proof, Rejection},
+        door::{Authentication, Credentials, Proof, Rejection},
     },
     store::Watch,
     wire::{
@@ -51,7 +50,7 @@ pub struct Handshake {
 
 enum Step {
     Reading,
-    Authenticating(Box<Request>, Pin<Box<dyn Future<Output = Result<Proof, Rejection>> + Send>>),
+    Authenticating(Box<Request>, Authentication),
     Storing(Admission, Watch, Persistence),
 }
 

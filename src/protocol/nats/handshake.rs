@@ -1,9 +1,6 @@
 //! From the greeting to a session.
 
-use std::{
-    pin::Pin,
-    task::{Context, Poll, ready},
-};
+use std::task::{Context, Poll, ready};
 
 use compact_str::format_compact;
 
@@ -13,7 +10,7 @@ use crate::{
     broker::{Peer, Request},
     protocol::{
         Door, Ending, Intake, Patience, Visitor,
-        door::{Credentials, Proof, Rejection},
+        door::{Authentication, Credentials, Proof},
     },
     wire::{
         Dialect,
@@ -31,7 +28,7 @@ pub struct Handshake {
     visitor: Visitor,
     /// Unless it began without one.
     connect: Option<Connect>,
-    proof: Option<Pin<Box<dyn Future<Output = Result<Proof, Rejection>> + Send>>>,
+    proof: Option<Authentication>,
 }
 
 impl Handshake {

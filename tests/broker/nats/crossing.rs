@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{both, raw::Raw, start};
+use crate::stages::{holder, pass};
 use crate::support::*;
 
 #[test]
@@ -85,6 +86,15 @@ fn user_properties_become_safe_headers_for_those_who_take_them() {
         ],
     );
     plain.expect("", &["MSG a 1 1\r\nx", "MSG a 1 1\r\ny"]);
+}
+
+#[test]
+fn a_nats_message_passes_the_stages_of_its_endpoint() {
+    let broker = Broker::with(&both("[endpoints]\nB = ['b1']"));
+    let mut stage = holder(&broker, "b1@B");
+    let mut nats = Raw::after(&broker, "SUB B.t 1\r\nPUB B.t r 1\r\nx\r\n");
+    pass(&mut stage, "y");
+    assert_eq!(nats.next().unwrap(), "MSG B.t 1 r 2\r\nxy");
 }
 
 #[test]
