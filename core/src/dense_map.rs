@@ -90,6 +90,7 @@ impl<K: Clone + Eq + Hash, V> DenseMap<K, V> {
         Some(value)
     }
 
+    #[inline]
     fn position<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<usize>
     where
         K: Borrow<Q>,

@@ -146,7 +146,7 @@ impl Client {
         }
     }
 
-    /// Refills `sending` if it is empty. If it stays empty, the connection is woken when there is more.
+    /// Fills `sending` up to a portion. If it stays empty, the connection is woken when there is more.
     pub fn take_output(&self, sending: &mut Sending) -> Result<Pace, Eviction> {
         let mut guard = self.lock()?;
         let state = &mut *guard;
@@ -158,10 +158,8 @@ impl Client {
         if let Some(eviction) = link.eviction {
             return Err(eviction);
         }
-        if sending.is_empty() {
-            link.sending = link.outbox.hand_over(sending) as u32;
-            link.alert = !sending.is_empty();
-        }
+        link.outbox.hand_over(sending);
+        (link.sending, link.alert) = (sending.size(), !sending.is_empty());
         if let Some(mailbox) = &mut state.mailbox {
             mailbox.queue.shrink();
             if mailbox.has_room(link) {

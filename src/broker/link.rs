@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 
 use super::{
     outbox::{Cargo, Outbox},
-    run::Run,
+    run::{Encodings, Run},
     services::Services,
 };
 use crate::{
@@ -68,6 +68,14 @@ impl Link {
         essential: bool,
         services: &'static Services,
     ) -> usize {
+        let share_a_path = |a: &Message<'_>, b: &Message<'_>| a.path == b.path;
+        if self.peer.max_aliases > 0 && !run.messages.iter().all(|message| share_a_path(message, run.first()))
+        {
+            let encodings = &mut Encodings::default();
+            let send =
+                |part| self.send_run(&mut Run::new(part, encodings), terms.clone(), essential, services);
+            return run.messages.chunk_by(share_a_path).map(send).sum();
+        }
         let framing = self.framing(run.messages, terms);
         let alias = framing.alias;
         let essential = essential || matches!(alias, Alias::Define(_));

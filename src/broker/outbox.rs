@@ -39,7 +39,9 @@ pub struct Cargo {
 pub struct Sending {
     chunks: VecDeque<Chunk>,
     /// How much of the first chunk is written.
-    written: usize,
+    written: u32,
+    /// All that was added since it was last empty.
+    size: u32,
 }
 
 /// Whole packets: some that are this outbox's own, then some that it shares.
@@ -97,24 +99,21 @@ impl Outbox {
         self.open_chunk(cargo).shared = packets;
     }
 
-    /// Moves the oldest portion to `sending`, which is empty. Returns its size.
-    pub fn hand_over(&mut self, sending: &mut Sending) -> usize {
-        let (mut count, mut size, mut owned) = (0, 0, 0);
-        for chunk in self.chunks.iter().take(CHUNKS_A_WRITE) {
-            if size >= PORTION_SIZE {
-                break;
-            }
-            (count, size, owned) = (count + 1, size + chunk.len(), owned + chunk.own.len());
+    /// Moves its oldest bytes to `sending`, until that holds a portion.
+    pub fn hand_over(&mut self, sending: &mut Sending) {
+        let mut owned = self.owned;
+        while sending.has_room()
+            && let Some(chunk) = self.chunks.pop_front()
+        {
+            self.len -= chunk.len();
+            self.control -= chunk.control;
+            owned -= chunk.own.len();
+            sending.add(chunk);
         }
-        sending.chunks = if count == self.chunks.len() {
-            mem::take(&mut self.chunks)
-        } else {
-            self.chunks.drain(..count).collect()
-        };
-        self.len -= size;
-        self.control -= sending.chunks.iter().map(|chunk| chunk.control).sum::<usize>();
-        self.set_owned(self.owned - owned);
-        size
+        if self.chunks.is_empty() {
+            self.chunks = VecDeque::new();
+        }
+        self.set_owned(owned);
     }
 
     /// Drops all that is not essential. Returns the number of messages in it.
@@ -168,21 +167,35 @@ impl Sending {
         self.chunks.is_empty()
     }
 
+    /// The size of the portion, with what is written of it.
+    pub fn size(&self) -> u32 {
+        self.size
+    }
+
+    pub fn has_room(&self) -> bool {
+        (self.size as usize) < PORTION_SIZE && self.chunks.len() < CHUNKS_A_WRITE
+    }
+
+    /// Whether it looks like part of a stream of QoS 0 messages, with more close behind.
+    pub fn is_stream(&self) -> bool {
+        self.messages() > 1 || self.chunks.iter().any(|chunk| !chunk.shared.is_empty())
+    }
+
     /// Adds control packets that have no outbox to go through: the first and last of a connection.
     pub fn push(&mut self, packets: &[u8]) {
         if !packets.is_empty() {
-            self.chunks.push_back(Chunk { own: packets.to_vec(), ..Chunk::default() });
+            self.add(Chunk { own: packets.to_vec(), ..Chunk::default() });
         }
     }
 
     /// Adds what another holds, none of which is written yet.
-    pub fn append(&mut self, mut other: Self) {
-        self.chunks.append(&mut other.chunks);
+    pub fn append(&mut self, other: Self) {
+        other.chunks.into_iter().for_each(|chunk| self.add(chunk));
     }
 
     /// The unwritten bytes, in order.
     pub fn slices(&self) -> impl Iterator<Item = IoSlice<'_>> {
-        let mut skip = self.written;
+        let mut skip = self.written as usize;
         self.chunks.iter().flat_map(|chunk| [&chunk.own, chunk.shared.chunk()]).filter_map(move |part| {
             let skipped = skip.min(part.len());
             skip -= skipped;
@@ -192,14 +205,14 @@ impl Sending {
 
     /// Records that `len` bytes were written. Returns the number of QoS 0 messages that this completes.
     pub fn advance(&mut self, len: usize) -> usize {
-        self.written += len;
+        self.written += len as u32;
         let mut messages = 0;
-        while let Some(chunk) = self.chunks.pop_front_if(|chunk| chunk.len() <= self.written) {
-            self.written -= chunk.len();
+        while let Some(chunk) = self.chunks.pop_front_if(|chunk| chunk.len() <= self.written as usize) {
+            self.written -= chunk.len() as u32;
             messages += chunk.cargo.messages as usize;
         }
         if self.chunks.is_empty() {
-            self.chunks = VecDeque::new();
+            *self = Self::default();
         }
         messages
     }
@@ -207,6 +220,11 @@ impl Sending {
     /// The number of QoS 0 messages in it.
     pub fn messages(&self) -> usize {
         count_messages(&self.chunks)
+    }
+
+    fn add(&mut self, chunk: Chunk) {
+        self.size += chunk.len() as u32;
+        self.chunks.push_back(chunk);
     }
 }
 

@@ -31,7 +31,7 @@ const RUN_SIZE: usize = 128 << 10;
 /// What one publisher sends in one go, usually one read.
 ///
 /// It locks the routes once, looks a path up only when that changes, and gathers plain QoS 0
-/// messages on one path into a run, for which each receiver is locked once.
+/// messages for the same receivers into a run, for which each receiver is locked once.
 pub struct Batch<'a> {
     broker: &'static Broker,
     /// `None` is the broker itself.
@@ -40,6 +40,8 @@ pub struct Batch<'a> {
     /// The path that `route` is for; empty if there is none.
     path: &'a str,
     route: Route,
+    /// Room to work out the next route in, while the run still needs this one.
+    next_route: Route,
     run: Vec<Message<'a>>,
     run_size: usize,
     encodings: Encodings,
@@ -89,6 +91,7 @@ impl<'a> Batch<'a> {
             view: None,
             path: "",
             route,
+            next_route: Route::default(),
             run,
             run_size: 0,
             encodings,
@@ -190,7 +193,6 @@ impl<'a> Batch<'a> {
     }
 
     fn turn_to(&mut self, path: &'a str) -> Result<(), PathError> {
-        self.flush();
         let Broker { services, routes, .. } = self.broker;
         path::check(path, services.limits.max_topic_depth)?;
         let view = self.view.get_or_insert_with(|| View {
@@ -198,10 +200,14 @@ impl<'a> Batch<'a> {
             access: services.access.load(),
             publisher: self.publisher.map(|own| own.id),
         });
-        self.route.resolve(&view.routes, &view.access, self.publisher.map(Arc::as_ref), path);
+        self.next_route.resolve(&view.routes, &view.access, self.publisher.map(Arc::as_ref), path);
         if let (Some(publisher), None) = (self.publisher, self.arriving) {
-            self.way = self.detour.turn_to(path, &self.route, &view.routes.bindings, publisher);
+            self.way = self.detour.turn_to(path, &self.next_route, &view.routes.bindings, publisher);
         }
+        if !self.next_route.continues(&self.route) {
+            self.flush();
+        }
+        std::mem::swap(&mut self.route, &mut self.next_route);
         self.path = path;
         Ok(())
     }

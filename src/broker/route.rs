@@ -25,6 +25,8 @@ pub struct Route {
     pub is_allowed: bool,
     /// Whether the publisher's rights keep it from somebody.
     pub is_withheld: bool,
+    /// Whether some receiver treats each path apart, and so needs a run for each.
+    splits_by_path: bool,
 }
 
 impl Route {
@@ -35,6 +37,7 @@ impl Route {
         self.arrivals.clear();
         let topic = path::broadcast_topic(path);
         self.is_broadcast = topic.is_some();
+        self.splits_by_path = self.is_broadcast;
         if let Some(topic) = topic {
             return self.resolve_broadcast(routes, access, publisher, topic);
         }
@@ -54,6 +57,12 @@ impl Route {
 
     pub fn hits(&self) -> &[Hit] {
         &self.hits
+    }
+
+    /// Whether messages on this route can join a run on another.
+    #[inline]
+    pub fn continues(&self, other: &Self) -> bool {
+        !self.splits_by_path && !other.splits_by_path && self.hits == other.hits
     }
 
     /// A broadcast's paths, each with its hits.
@@ -102,7 +111,9 @@ impl Route {
         path: &str,
     ) {
         for &(id, subscription) in hits {
-            let receives = match routes.receiver(id) {
+            let receiver = routes.receiver(id);
+            self.splits_by_path |= !matches!(receiver, Receiver::Session(session) if !session.is_replaying());
+            let receives = match receiver {
                 Receiver::Session(session) => {
                     let is_echo =
                         subscription.no_local && publisher.is_some_and(|own| std::ptr::eq(own, &**session));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use hashbrown::HashMap;
 use slab::Slab;
-use topic16_core::{BROADCAST_GROUP, DenseMap, Names, Subscribers, Table, Topic16};
+use topic16_core::{ANY_GROUP, BROADCAST_GROUP, DenseMap, Names, Subscribers, Table, Topic16};
 
 use super::{
     backlog::Backlog,
@@ -13,7 +13,7 @@ use super::{
     share::{Member, Share},
     stages::Bindings,
     tap::Tap,
-    trie::{Trie, WILD_GROUPS},
+    trie::Trie,
 };
 use crate::{
     message::Subscription,
@@ -97,15 +97,18 @@ impl Routes {
             }
         }
         self.trie.visit(topic, |groups| {
-            let wild = WILD_GROUPS.into_iter().filter(|_| !is_hidden);
-            wild.chain([group]).filter_map(|group| groups.get(group)).for_each(|set| visit(set.entries()));
+            let wild = if is_hidden { &[] } else { groups.wild() };
+            wild.iter().for_each(|set| visit(set.entries()));
+            if let Some(set) = groups.named(group) {
+                visit(set.entries());
+            }
         });
     }
 
     /// Visits the subscriptions that a broadcast reaches, with the group in which it arrives.
     pub fn visit_broadcast<'a>(&'a self, topic: &str, mut visit: impl FnMut(&'a str, &[Hit])) {
         let mut arrive = |group: &'a str, set: &Subscribers<_, _>| match group {
-            _ if WILD_GROUPS.contains(&group) => visit(BROADCAST_GROUP, set.entries()),
+            ANY_GROUP => visit(BROADCAST_GROUP, set.entries()),
             _ if path::is_hidden(group) => {}
             _ => visit(group, set.entries()),
         };
@@ -114,8 +117,10 @@ impl Routes {
                 self.names.group_name(address.group()).into_iter().for_each(|group| arrive(group, set));
             });
         }
-        self.trie
-            .visit(Some(topic), |groups| groups.entries().iter().for_each(|(group, set)| arrive(group, set)));
+        self.trie.visit(Some(topic), |groups| {
+            groups.wild().iter().for_each(|set| arrive(ANY_GROUP, set));
+            groups.all_named().iter().for_each(|(group, set)| arrive(group, set));
+        });
     }
 
     pub fn add_subscriber(&mut self, receiver: Receiver) -> SubscriberId {

@@ -1,4 +1,4 @@
-//! A run: messages on one path, encoded once for all the receivers that would get the same bytes.
+//! A run: messages for the same receivers, encoded once for all that would get the same bytes.
 
 use std::ops::Range;
 
@@ -39,7 +39,8 @@ enum Packets {
 }
 
 impl<'a> Run<'a> {
-    /// `messages` is not empty, and they differ only in payload, properties and expiry.
+    /// `messages` is not empty, and they agree in QoS and retain flag. They share a path too, unless
+    /// every receiver is a session with no replay under way.
     pub fn new(messages: &'a [Message<'a>], encodings: &'a mut Encodings) -> Self {
         encodings.clear();
         Self { messages, encodings }

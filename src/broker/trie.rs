@@ -22,8 +22,12 @@ pub struct Trie<S, V> {
     len: usize,
 }
 
-/// The subscribers of the filters that share a topic, by group; `+` is any.
-pub type Groups<S, V> = DenseMap<CompactString, Subscribers<S, V>>;
+/// The subscribers of the filters that share a topic.
+pub struct Groups<S, V> {
+    named: DenseMap<CompactString, Subscribers<S, V>>,
+    /// Of the filters that start with `+`, and of `#`: one subscriber may hold both `+/#` and `#`.
+    wild: Option<Box<[Subscribers<S, V>; 2]>>,
+}
 
 type NodeId = u32;
 
@@ -57,20 +61,15 @@ impl<S: Copy + Eq + Hash, V> Trie<S, V> {
         let node = place
             .levels()
             .fold(ROOT, |node, level| self.child(node, level).unwrap_or_else(|| self.grow(node, level)));
-        let subscribers = self.nodes[node as usize].groups(&place).get_or_default(place.group.into());
+        let subscribers = self.nodes[node as usize].groups(&place).open(place.group);
         self.len += usize::from(subscribers.insert(subscriber, value).is_none());
     }
 
     pub fn remove(&mut self, filter: &str, subscriber: S) -> Option<V> {
         let place = Place::of(filter);
         let node = place.levels().try_fold(ROOT, |node, level| self.child(node, level))?;
-        let groups = self.nodes[node as usize].groups(&place);
-        let subscribers = groups.get_mut(place.group)?;
-        let value = subscribers.remove(&subscriber)?;
-        if subscribers.is_empty() {
-            groups.remove(place.group);
-            self.prune(node);
-        }
+        let value = self.nodes[node as usize].groups(&place).remove(place.group, subscriber)?;
+        self.prune(node);
         self.len -= 1;
         if self.len == 0 {
             *self = Self::default();
@@ -158,7 +157,7 @@ impl<S, V> Default for Trie<S, V> {
 
 impl<S, V> Node<S, V> {
     fn new(parent: NodeId, level: &str) -> Self {
-        let (here, below) = Default::default();
+        let (here, below) = (Groups::new(), Groups::new());
         Self { parent, level: level.into(), named_children: 0, any_child: None, here, below }
     }
 
@@ -176,7 +175,6 @@ impl<S, V> Node<S, V> {
 }
 
 impl<'a> Place<'a> {
-    /// `#` and `+/#` match the same paths, yet one subscriber may hold both.
     fn of(filter: &'a str) -> Self {
         let closed = filter.strip_suffix("/#");
         let (group, topic) = path::split(closed.unwrap_or(filter));
@@ -188,5 +186,46 @@ impl<'a> Place<'a> {
     }
 }
 
-/// The keys in [`Groups`] that stand for any group.
-pub const WILD_GROUPS: [&str; 2] = [ANY_GROUP, "#"];
+impl<S: Copy + Eq + Hash, V> Groups<S, V> {
+    #[inline]
+    pub fn named(&self, group: &str) -> Option<&Subscribers<S, V>> {
+        self.named.get(group)
+    }
+
+    pub fn all_named(&self) -> &[(CompactString, Subscribers<S, V>)] {
+        self.named.entries()
+    }
+
+    /// Those who hear any group.
+    #[inline]
+    pub fn wild(&self) -> &[Subscribers<S, V>] {
+        self.wild.as_deref().map_or(&[], |wild| wild)
+    }
+
+    fn open(&mut self, group: &str) -> &mut Subscribers<S, V> {
+        match group {
+            ANY_GROUP | "#" => &mut self.wild.get_or_insert_default()[usize::from(group == "#")],
+            _ => self.named.get_or_default(group.into()),
+        }
+    }
+
+    fn remove(&mut self, group: &str, subscriber: S) -> Option<V> {
+        let subscribers = self.open(group);
+        let value = subscribers.remove(&subscriber);
+        if subscribers.is_empty() {
+            self.named.remove(group);
+            self.wild.take_if(|wild| wild.iter().all(Subscribers::is_empty));
+        }
+        value
+    }
+}
+
+impl<S, V> Groups<S, V> {
+    fn new() -> Self {
+        Self { named: DenseMap::default(), wild: None }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.named.is_empty() && self.wild.is_none()
+    }
+}

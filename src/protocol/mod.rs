@@ -23,7 +23,7 @@ pub trait Protocol: Send + 'static {
     /// rest is offered again, with whatever has arrived since.
     fn handle_input(&mut self, input: &[u8]) -> Result<usize, Ending>;
 
-    /// Refills `sending` if it is empty. The task is woken when there is more to do.
+    /// Adds to `sending`. The task is woken when there is more to do.
     fn poll_output(&mut self, cx: &mut Context<'_>, sending: &mut Sending) -> Result<(), Ending>;
 
     /// How long the client may stay silent.

@@ -25,6 +25,8 @@ use crate::{
 const LINGER: Duration = Duration::from_secs(2);
 /// Then other connections get their turn.
 const PORTIONS_A_TURN: usize = 4;
+/// How long a growing stream may be held back, to go out in one write.
+const GATHER_TIME: Duration = Duration::from_micros(200);
 
 struct Connection<S, P> {
     stream: S,
@@ -33,6 +35,7 @@ struct Connection<S, P> {
     sending: Sending,
     /// When the client was last heard, or when it connected if it is not admitted yet.
     heard: Instant,
+    gathering_since: Option<Instant>,
     output: Output,
     seat: Seat,
 }
@@ -52,8 +55,16 @@ pub fn spawn<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
     seat: Seat,
 ) {
     let (input, sending) = Default::default();
-    let mut connection =
-        Connection { stream, protocol, input, sending, heard: Instant::now(), output: Output::Flushed, seat };
+    let mut connection = Connection {
+        stream,
+        protocol,
+        input,
+        sending,
+        heard: Instant::now(),
+        gathering_since: None,
+        output: Output::Flushed,
+        seat,
+    };
     // A block and not an async fn, which would hold a second copy of its arguments.
     tokio::spawn(async move {
         let mut timer = pin!(sleep_until(connection.heard));
@@ -104,14 +115,31 @@ impl<S: AsyncRead + AsyncWrite + Unpin, P: Protocol> Connection<S, P> {
     /// Returns whether it stopped with more to write.
     fn write(&mut self, cx: &mut Context<'_>) -> Result<bool, Ending> {
         for _ in 0..PORTIONS_A_TURN {
-            let was_writing = !self.sending.is_empty();
+            let before = self.sending.size();
             self.protocol.poll_output(cx, &mut self.sending)?;
-            let has_nothing = self.sending.is_empty() && !was_writing;
+            if self.gathers(before) {
+                return Ok(true);
+            }
+            let has_nothing = self.sending.is_empty();
             if self.poll_send(cx).is_pending() || has_nothing || self.output == Output::Broken {
                 return Ok(false);
             }
         }
         Ok(true)
+    }
+
+    /// A write costs far more than the bytes in it. So while a stream keeps growing, every publisher
+    /// that is ready is read first. It never sleeps, and a lone message goes at once.
+    fn gathers(&mut self, size_before: u32) -> bool {
+        let sending = &self.sending;
+        let gathers = sending.size() > size_before
+            && sending.has_room()
+            && match self.gathering_since {
+                Some(since) => since.elapsed() < GATHER_TIME,
+                None => size_before == 0 && sending.is_stream(),
+            };
+        self.gathering_since = gathers.then(|| self.gathering_since.unwrap_or_else(Instant::now));
+        gathers
     }
 
     /// Writes and flushes all of `sending`, unless the stream is broken.

@@ -41,8 +41,8 @@ pub enum Alias {
 }
 
 impl Framing {
-    /// Appends the messages, which share a path, leaving out any that is too large for the receiver.
-    /// Returns how many it wrote.
+    /// Appends the messages, leaving out any that is too large for the receiver. Returns how many it
+    /// wrote. With an alias or a recipient, they share a path.
     pub fn encode(&self, messages: &[Message<'_>], out: &mut Vec<u8>) -> usize {
         match &self.recipient {
             None => mqtt::encode::publishes(self, messages, out),
