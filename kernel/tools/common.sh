@@ -28,7 +28,3 @@ make_scratch() {
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
 }
-
-# Put before a command that must not outlive the script, however the script ends.
-# shellcheck disable=SC2034
-tied=(setpriv --pdeathsig TERM)

@@ -1,6 +1,7 @@
 //! Runs `kernel/run` and its peers as child processes, and reads what they print.
 
 use std::{
+    env,
     io::{self, BufRead, BufReader, Write},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
@@ -32,6 +33,15 @@ pub struct Running {
 
 impl Running {
     pub fn start(mut command: Command) -> Self {
+        // Cargo describes this package to its tests. A build script that saw that would rebuild the broker.
+        for (name, _) in env::vars_os() {
+            if ["CARGO_PKG_", "CARGO_MANIFEST_"]
+                .iter()
+                .any(|&prefix| name.to_string_lossy().starts_with(prefix))
+            {
+                command.env_remove(name);
+            }
+        }
         let (reader, writer) = io::pipe().unwrap();
         command.stdin(Stdio::piped()).stderr(writer.try_clone().unwrap()).stdout(writer);
         let child = command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));

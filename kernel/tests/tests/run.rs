@@ -1,8 +1,8 @@
 //! How `kernel/run` starts and ends: input, exit codes, faults, and mistakes.
 
-use std::{env, fs, os::unix::fs::symlink};
+use std::{env, fs, os::unix::fs::symlink, process::Command};
 
-use xinu_tests::{Running, run};
+use xinu_tests::{Running, path, run};
 
 fn boot(source: &str, input: &[&str]) -> (i32, String) {
     let directory = tempfile::tempdir().unwrap();
@@ -61,6 +61,14 @@ fn the_console_reads_input_to_its_end() {
     let body = "int c; while ((c = getc(CONSOLE)) != EOF) putc(CONSOLE, c); printf(\"%d\", getchar());";
     let output = boot(&format!("#include <xinu.h>\nprocess main(void) {{ {body} }}"), &["one", "twö"]);
     assert_eq!(output, (0, "one\ntwö\n-2\n".into()));
+}
+
+#[test]
+fn a_slow_reader_misses_no_output() {
+    let mut shell = Command::new("bash");
+    let script = "./run tests/programs/chatter.c | { read -r; sleep 3; wc -c; }";
+    shell.current_dir(path("")).args(["-c", script]);
+    assert_eq!(Running::start(shell).finish(), (0, "80000\n".into()));
 }
 
 #[test]
