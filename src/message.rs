@@ -118,7 +118,7 @@ impl Default for Subscription {
 }
 
 /// How one subscriber gets one message.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     #[serde(with = "QoSDef")]
     pub qos: QoS,
@@ -142,6 +142,14 @@ impl Terms {
             }
         }
         terms
+    }
+}
+
+/// The derived one would copy the identifiers through an iterator, even when there are none.
+impl Clone for Terms {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { subscription_ids: SmallVec::from_slice(&self.subscription_ids), ..*self }
     }
 }
 

@@ -117,11 +117,11 @@ impl Client {
         Ok(self.lock()?.mailbox.as_mut().and_then(|mailbox| mailbox.release(id)))
     }
 
-    pub fn acknowledge(&self, id: u16, ack: Ack) -> Result<(), Eviction> {
-        let loan = self.lock()?.mailbox.as_mut().and_then(|mailbox| mailbox.land(id, ack));
-        if let Some(loan) = loan {
-            loan.settle();
-        }
+    pub fn acknowledge(&self, ids: &[u16], ack: Ack) -> Result<(), Eviction> {
+        let mut state = self.lock()?;
+        let loans: Vec<_> = ids.iter().filter_map(|&id| state.mailbox.as_mut()?.land(id, ack)).collect();
+        drop(state);
+        loans.into_iter().for_each(|loan| loan.settle());
         Ok(())
     }
 

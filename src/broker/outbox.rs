@@ -14,6 +14,8 @@ const TOTAL_STEP: usize = 4 << 10;
 const CHUNKS_A_WRITE: usize = 64;
 /// What has left an outbox cannot be shed, so it leaves in portions of about this size.
 const PORTION_SIZE: usize = 256 << 10;
+/// Eight acknowledgements.
+const STREAM_OF_ACKS: usize = 32;
 
 pub struct Outbox {
     chunks: VecDeque<Chunk>,
@@ -176,9 +178,16 @@ impl Sending {
         (self.size as usize) < PORTION_SIZE && self.chunks.len() < CHUNKS_A_WRITE
     }
 
-    /// Whether it looks like part of a stream of QoS 0 messages, with more close behind.
+    /// Whether it looks like part of a stream, with more close behind.
     pub fn is_stream(&self) -> bool {
-        self.messages() > 1 || self.chunks.iter().any(|chunk| !chunk.shared.is_empty())
+        self.messages() > 1
+            || self.chunks.iter().any(|chunk| !chunk.shared.is_empty() || chunk.control >= STREAM_OF_ACKS)
+    }
+
+    /// Whether it is several lots of QoS 0 messages, and still small for a write.
+    pub fn is_thin(&self) -> bool {
+        self.chunks.iter().filter(|chunk| chunk.cargo.messages > 0).count() > 1
+            && (self.size as usize) < CHUNK_SIZE / 2
     }
 
     /// Adds control packets that have no outbox to go through: the first and last of a connection.

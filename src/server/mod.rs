@@ -25,7 +25,10 @@ use crate::{
     metrics::Counters,
     protocol::Door,
     store::{self, Writer},
-    transport::listener::{self, Listener},
+    transport::{
+        coalescing,
+        listener::{self, Listener},
+    },
 };
 
 /// At a stop, how long outboxes have to drain, and then how long connections have to close.
@@ -41,7 +44,11 @@ pub fn run(source: Source) -> anyhow::Result<()> {
     } else {
         runtime::Builder::new_multi_thread()
     };
-    let runtime = builder.worker_threads(config.workers).enable_all().build()?;
+    let runtime = builder
+        .worker_threads(config.workers)
+        .on_thread_park(coalescing::before_idling)
+        .enable_all()
+        .build()?;
     let writer = runtime.block_on(serve(&source, config))?;
     runtime.shutdown_timeout(CLOSE_TIME);
     writer.finish()?;

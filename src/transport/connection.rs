@@ -15,7 +15,10 @@ use tokio::{
     time::{Instant, Sleep, sleep_until},
 };
 
-use super::input::{Heard, Input};
+use super::{
+    coalescing,
+    input::{Heard, Input},
+};
 use crate::{
     broker::{Seat, Sending},
     protocol::{Ending, Intake, Patience, Protocol},
@@ -98,6 +101,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin, P: Protocol> Connection<S, P> {
         } else {
             Heard::Nothing
         };
+        if heard != Heard::Nothing {
+            coalescing::note_read();
+        }
         let has_more_output = self.write(cx)?;
         if self.output == Output::Broken && intake == Intake::Blocked {
             return Poll::Ready(Err(Ending::Closed));
@@ -138,6 +144,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin, P: Protocol> Connection<S, P> {
                 Some(since) => since.elapsed() < GATHER_TIME,
                 None => size_before == 0 && sending.is_stream(),
             };
+        if !gathers && self.gathering_since.is_some() && sending.is_thin() {
+            coalescing::note_thin_write();
+        }
         self.gathering_since = gathers.then(|| self.gathering_since.unwrap_or_else(Instant::now));
         gathers
     }

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use bumpalo::Bump;
 use bytes::BytesMut;
+use smallvec::SmallVec;
 
 use super::{
     open::{Aliases, Open, Persistence},
@@ -44,9 +45,13 @@ pub fn handle(open: &mut Open, address: SocketAddr, input: &[u8]) -> Result<usiz
         copies: &copies,
         batch: client.batch(),
         ready: BytesMut::new(),
+        acknowledged: SmallVec::new(),
     };
     let handled = turn.packets(input);
     turn.send_ready();
+    if !turn.acknowledged.is_empty() {
+        client.acknowledge(&turn.acknowledged, Ack::Taken)?;
+    }
     handled
 }
 
@@ -63,6 +68,8 @@ struct Turn<'a> {
     batch: Batch<'a>,
     /// Replies that wait only for the turn to end.
     ready: BytesMut,
+    /// The identifiers in its PUBACKs, which are settled together.
+    acknowledged: SmallVec<[u16; 32]>,
 }
 
 impl<'a> Turn<'a> {
@@ -168,8 +175,8 @@ impl<'a> Turn<'a> {
 
     fn control(&mut self, packet: Packet<'_>) -> Result<(), Ending> {
         match packet {
-            Packet::PubAck { id } => self.client.acknowledge(id, Ack::Taken)?,
-            Packet::PubRec { id, refused: true } => self.client.acknowledge(id, Ack::Refused)?,
+            Packet::PubAck { id } => self.acknowledged.push(id),
+            Packet::PubRec { id, refused: true } => self.client.acknowledge(&[id], Ack::Refused)?,
             Packet::PubRec { id, refused: false } => {
                 let ticket = self.client.release_outbound(id)?;
                 self.reply(ticket.unwrap_or_default(), Reply::PubRel { id, known: ticket.is_some() });
@@ -178,7 +185,7 @@ impl<'a> Turn<'a> {
                 let (known, ticket) = self.client.release_inbound(id)?;
                 self.reply(ticket, Reply::PubComp { id, known });
             }
-            Packet::PubComp { id } => self.client.acknowledge(id, Ack::Completed)?,
+            Packet::PubComp { id } => self.client.acknowledge(&[id], Ack::Completed)?,
             Packet::Subscribe { id, requests } => self.subscribe(id, &requests)?,
             Packet::Unsubscribe { id, filters } => self.unsubscribe(id, &filters)?,
             // It does not wait for the disk, or a slow commit could look like a dead broker.
