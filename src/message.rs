@@ -1,11 +1,12 @@
 //! A message, whichever protocol brought it, and the terms on which it is subscribed to and delivered.
 
-use std::{num::NonZeroU32, sync::Arc};
+use std::num::NonZeroU32;
 
 use compact_str::CompactString;
 pub use mqttbytes::QoS;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
+use triomphe::ThinArc;
 
 use crate::clock::Timestamp;
 
@@ -40,42 +41,42 @@ impl<'a> Message<'a> {
     }
 }
 
-/// A message that is kept. Clones share its bytes.
+/// A message that is kept, with its payload in the same allocation. Clones share it.
 #[derive(Debug, Clone)]
-pub struct OwnedMessage(Arc<Parts>);
+pub struct OwnedMessage(ThinArc<Head, u8>);
 
 #[derive(Debug)]
-struct Parts {
+struct Head {
     path: CompactString,
-    properties_and_payload: Box<[u8]>,
-    properties_len: u32,
+    properties: Box<[u8]>,
     qos: QoS,
     retain: bool,
     expires_at: Option<Timestamp>,
 }
 
 impl OwnedMessage {
+    #[inline]
     pub fn view(&self) -> Message<'_> {
-        let Parts { path, properties_and_payload, properties_len, qos, retain, expires_at } = &*self.0;
-        let (properties, payload) = properties_and_payload.split_at(*properties_len as usize);
-        Message { path, properties, payload, qos: *qos, retain: *retain, expires_at: *expires_at }
+        let Head { path, properties, qos, retain, expires_at } = &self.0.header.header;
+        Message {
+            path,
+            properties,
+            payload: &self.0.slice,
+            qos: *qos,
+            retain: *retain,
+            expires_at: *expires_at,
+        }
     }
 
     pub fn path(&self) -> &str {
-        &self.0.path
+        &self.0.header.header.path
     }
 }
 
 impl From<&Message<'_>> for OwnedMessage {
-    fn from(message: &Message<'_>) -> Self {
-        Self(Arc::new(Parts {
-            path: message.path.into(),
-            properties_and_payload: [message.properties, message.payload].concat().into(),
-            properties_len: message.properties.len() as u32,
-            qos: message.qos,
-            retain: message.retain,
-            expires_at: message.expires_at,
-        }))
+    fn from(&Message { path, properties, payload, qos, retain, expires_at }: &Message<'_>) -> Self {
+        let head = Head { path: path.into(), properties: properties.into(), qos, retain, expires_at };
+        Self(ThinArc::from_header_and_slice(head, payload))
     }
 }
 
