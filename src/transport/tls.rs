@@ -1,5 +1,7 @@
 //! Turns a listener's PEM files into a rustls configuration, and a client certificate into a user.
 
+mod version1;
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,14 +12,11 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{RootCertStore, ServerConfig, ServerConnection};
-use x509_cert::certificate::{CertificateInner, Raw};
 use x509_cert::der::{Decode, Encode};
 
+use self::version1::{AlsoVersion1, Certificate};
 pub use crate::config::Error;
 use crate::config::{TextFile, Tls};
-
-/// Read for its fields only, so it need not keep to every rule of RFC 5280.
-type Certificate = CertificateInner<Raw>;
 
 pub fn server_config(tls: &Tls) -> Result<Arc<ServerConfig>, Error> {
     #[allow(deprecated, reason = "rustls only objects that ring has no post-quantum key exchange")]
@@ -63,12 +62,14 @@ fn certified_key(tls: &Tls, provider: &CryptoProvider) -> Result<CertifiedKey, E
 }
 
 fn client_verifier(path: &Path, provider: Arc<CryptoProvider>) -> Result<Arc<dyn ClientCertVerifier>, Error> {
-    let mut authorities = RootCertStore::empty();
-    for certificate in certificates(path)? {
-        authorities.add(certificate).map_err(|error| Error::in_file(path, error))?;
+    let (authorities, mut roots) = (certificates(path)?, RootCertStore::empty());
+    for certificate in &authorities {
+        roots.add(certificate.clone()).map_err(|error| Error::in_file(path, error))?;
     }
-    let verifier = WebPkiClientVerifier::builder_with_provider(authorities.into(), provider);
-    verifier.build().map_err(|error| Error::in_file(path, error))
+    let algorithms = provider.signature_verification_algorithms;
+    let standard = WebPkiClientVerifier::builder_with_provider(roots.into(), provider).build();
+    let standard = standard.map_err(|error| Error::in_file(path, error))?;
+    Ok(Arc::new(AlsoVersion1::new(standard, &authorities, algorithms)))
 }
 
 /// At least one.

@@ -5,6 +5,7 @@ mod command_line;
 mod configuration;
 pub mod fixtures;
 mod mosquitto_acl;
+mod old_certificates;
 mod prometheus;
 mod reload;
 mod status;
