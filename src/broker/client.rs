@@ -7,7 +7,7 @@ use parking_lot::MutexGuard;
 use super::{
     Broker,
     link::Eviction,
-    mailbox::Ack,
+    mailbox::{Ack, Release},
     outbox::Sending,
     publish::{Batch, Receipt, Verdict},
     session::{Session, State},
@@ -112,9 +112,9 @@ impl Client {
         Ok((was_held, self.session.store(|owner| Change::Unreleased(owner, id, false))))
     }
 
-    /// PUBREC. Returns the ticket that PUBREL waits for, if the message is in flight.
-    pub fn release_outbound(&self, id: u16) -> Result<Option<Ticket>, Eviction> {
-        Ok(self.lock()?.mailbox.as_mut().and_then(|mailbox| mailbox.release(id)))
+    /// PUBREC.
+    pub fn release_outbound(&self, id: u16) -> Result<Release, Eviction> {
+        Ok(self.lock()?.mailbox.as_mut().map_or(Release::Unknown, |mailbox| mailbox.release(id)))
     }
 
     pub fn acknowledge(&self, ids: &[u16], ack: Ack) -> Result<(), Eviction> {

@@ -56,6 +56,17 @@ pub enum Ack {
     Completed,
 }
 
+/// How to answer a PUBREC.
+#[derive(Debug, Clone, Copy)]
+pub enum Release {
+    /// With PUBREL, once this is durable.
+    After(Ticket),
+    /// With a PUBREL for no message.
+    Unknown,
+    /// Not at all. Its message may be about to be sent again, and after a PUBREL would count as new.
+    Early,
+}
+
 impl Mailbox {
     pub fn new(queue: Queue) -> Self {
         Self {
@@ -158,13 +169,19 @@ impl Mailbox {
         loan
     }
 
-    /// Records a PUBREC. PUBREL may follow once the ticket is durable.
-    pub fn release(&mut self, id: u16) -> Option<Ticket> {
+    /// Records a PUBREC.
+    pub fn release(&mut self, id: u16) -> Release {
         let mut entries = self.flights.iter_mut().map(|flight| &mut flight.entry);
         let entry = entries
-            .find(|entry| packet_id(entry.position) == id && entry.queued.terms.qos == QoS::ExactlyOnce)?;
-        entry.queued.released = true;
-        Some(self.queue.update(entry))
+            .find(|entry| packet_id(entry.position) == id && entry.queued.terms.qos == QoS::ExactlyOnce);
+        match entry {
+            Some(entry) => {
+                entry.queued.released = true;
+                Release::After(self.queue.update(entry))
+            }
+            None if self.queue.front_position() < self.sent_until => Release::Early,
+            None => Release::Unknown,
+        }
     }
 
     /// Calls every flight back, as the connection has ended. Returns the loans among them, last first.

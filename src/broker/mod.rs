@@ -37,7 +37,7 @@ use std::{sync::Arc, time::Duration};
 pub use client::{Client, Pace, Unpublished};
 pub use lifecycle::{Admission, Farewell, Request, Unavailable};
 pub use link::{Eviction, Peer};
-pub use mailbox::Ack;
+pub use mailbox::{Ack, Release};
 pub use outbox::Sending;
 use parking_lot::{Mutex, RwLock};
 pub use publish::{Batch, Receipt, Verdict};

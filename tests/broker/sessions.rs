@@ -78,6 +78,26 @@ fn what_is_sent_again_keeps_its_id_and_respects_a_smaller_window() {
 }
 
 #[test]
+fn a_qos_2_message_is_not_released_and_then_sent_again() {
+    let broker = Broker::start();
+    let login = Login::new("client").persistent();
+    let mut client = broker.subscriber(&login, "a/b", 2);
+    broker.publish_all(Message::series("a/b", 2, 0..2, 0));
+    let [first, second] = [(); 2].map(|()| client.unacknowledged_message());
+    client.reset();
+
+    // Some clients repeat their PUBREC unasked. After a PUBREL they would take the message for a new one.
+    let mut client = broker.connect(login.receive_maximum(1));
+    assert_eq!(client.unacknowledged_message().id, first.id);
+    client.acknowledge(&second);
+    client.acknowledge(&first);
+    assert_eq!(client.receive(), Some(Reply::Pubrel { id: first.id, code: 0 }));
+    client.send(packets::pubcomp(first.id));
+    assert_eq!(client.message(), Message { dup: true, ..second });
+    assert_eq!(client.receive(), Some(Reply::Pubrel { id: second.id, code: 0 }));
+}
+
+#[test]
 fn a_session_expires_on_time_with_all_that_it_holds() {
     let broker = Broker::start();
     let login = Login::new("client").expiry(2);

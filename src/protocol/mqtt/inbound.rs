@@ -12,7 +12,7 @@ use super::{
     replies::Replies,
 };
 use crate::{
-    broker::{Ack, Batch, Client, Declined, Farewell, Named, Receipt, Unpublished, Verdict},
+    broker::{Ack, Batch, Client, Declined, Farewell, Named, Receipt, Release, Unpublished, Verdict},
     clock::Timestamp,
     message::{Message, QoS},
     path::{Filter, PathError},
@@ -177,10 +177,11 @@ impl<'a> Turn<'a> {
         match packet {
             Packet::PubAck { id } => self.acknowledged.push(id),
             Packet::PubRec { id, refused: true } => self.client.acknowledge(&[id], Ack::Refused)?,
-            Packet::PubRec { id, refused: false } => {
-                let ticket = self.client.release_outbound(id)?;
-                self.reply(ticket.unwrap_or_default(), Reply::PubRel { id, known: ticket.is_some() });
-            }
+            Packet::PubRec { id, refused: false } => match self.client.release_outbound(id)? {
+                Release::After(ticket) => self.reply(ticket, Reply::PubRel { id, known: true }),
+                Release::Unknown => self.reply(Ticket::default(), Reply::PubRel { id, known: false }),
+                Release::Early => {}
+            },
             Packet::PubRel { id } => {
                 let (known, ticket) = self.client.release_inbound(id)?;
                 self.reply(ticket, Reply::PubComp { id, known });
