@@ -38,13 +38,14 @@ impl Broker {
             (state.expiry, state.will) = (record.expiry, record.will.map(Box::new));
             // One that was connected at a crash has been away since now, as far as anyone knows.
             state.left_at = Some(record.left_at.unwrap_or_else(Timestamp::now));
+            // Positions past the end of the queue are used again, for messages that were never sent.
+            let sent_until = record.sent_until.min(queue.positions.end);
             if queue.messages > 0 || !unreleased.is_empty() {
-                let sent_until = record.sent_until.min(queue.positions.end);
                 let mut mailbox = Mailbox::new(Queue::new(self.services, id, true, queue));
                 (mailbox.sent_until, mailbox.unreleased) = (sent_until, unreleased.into_iter().collect());
                 state.mailbox = Some(Box::new(mailbox));
             }
-            if record.left_at.is_none() {
+            if record.left_at.is_none() || record.sent_until != sent_until {
                 session.save(&state);
             }
             registry.insert(session.clone());

@@ -98,6 +98,20 @@ fn a_qos_2_message_is_not_released_and_then_sent_again() {
 }
 
 #[test]
+fn a_message_that_was_never_sent_is_no_duplicate_after_any_number_of_restarts() {
+    let mut broker = Broker::start();
+    let login = Login::new("client").persistent();
+    let mut client = broker.subscriber(&login, "a/b", 1);
+    broker.publish(Message::new("a/b", "old").qos(1));
+    client.expect("a/b", "old");
+    client.disconnect();
+    broker.restart(Signal::TERM);
+    broker.publish(Message::new("a/b", "new").qos(1));
+    broker.restart(Signal::TERM);
+    assert!(!broker.connect(login).expect("a/b", "new").dup);
+}
+
+#[test]
 fn a_session_expires_on_time_with_all_that_it_holds() {
     let broker = Broker::start();
     let login = Login::new("client").expiry(2);
