@@ -94,7 +94,7 @@ impl Session {
         let mut replays = state.take_replays();
         let mut budget = REPLAY_PORTION;
         let encodings = &mut Encodings::default();
-        while let Some(replay) = replays.front_mut() {
+        while let Some(replay) = replays.first() {
             let is_done = replay.advance(retained, |kept, subscription| {
                 let message = kept.message.view();
                 let takes = budget > 0 && self.has_room_to_replay(state, &message, subscription);
@@ -104,9 +104,13 @@ impl Session {
                 }
                 takes
             });
-            let Some(done) = replays.pop_front_if(|_| is_done) else { break };
-            let record = SubscriptionRecord { subscription: done.subscription, replaying: false };
-            self.store(|id| Change::Subscription(id, done.filter, Some(record)));
+            if !is_done {
+                break;
+            }
+            let record = SubscriptionRecord { subscription: replay.subscription, replaying: false };
+            let filter = replay.filter.clone();
+            replays.remove(&filter);
+            self.store(|id| Change::Subscription(id, filter, Some(record)));
         }
         if let Some(link) = state.link.as_ref().filter(|link| budget == 0 && link.outbox.len() == 0) {
             // The whole portion was denied or expired, so no write will bring the connection back for more.
@@ -132,9 +136,7 @@ impl Session {
     #[cold]
     fn replay_early(&self, state: &mut State, retained: &Retained, live: &Message<'_>) {
         let Some((slot, kept)) = retained.find(live.path) else { return };
-        let replays = state.replays.iter_mut().flat_map(|replays| replays.iter_mut());
-        let owed: Vec<_> =
-            replays.filter_map(|replay| replay.claim(slot, kept).then_some(replay.subscription)).collect();
+        let owed = state.replays.as_mut().map_or_else(Vec::new, |replays| replays.claim(slot, kept));
         if live.retain {
             // It is the retained message itself.
             return;

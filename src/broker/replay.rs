@@ -1,10 +1,21 @@
 //! Where a new subscription stands in the retained messages that it is owed.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use compact_str::CompactString;
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
 use super::retained::{Kept, Retained, Slot};
 use crate::{message::Subscription, path};
+
+/// A session's replays, in the order of its subscriptions. One SUBSCRIBE can start a million.
+#[derive(Default)]
+pub struct Replays {
+    by_turn: BTreeMap<u64, Replay>,
+    turns: HashMap<CompactString, u64>,
+    /// The turns of the filters that have a wildcard.
+    wild: BTreeSet<u64>,
+}
 
 /// A cursor, so a replay holds no message however long its reader takes.
 pub struct Replay {
@@ -15,6 +26,40 @@ pub struct Replay {
     version: u64,
     /// Slots past the cursor that were sent out of turn, or whose new value was delivered live.
     sent_early: HashSet<Slot>,
+}
+
+impl Replays {
+    pub fn is_empty(&self) -> bool {
+        self.by_turn.is_empty()
+    }
+
+    /// Adds one whose filter has none.
+    pub fn push(&mut self, replay: Replay) {
+        let turn = self.by_turn.last_key_value().map_or(0, |(last, _)| last + 1);
+        self.wild.extend(path::has_wildcard(&replay.filter).then_some(turn));
+        self.turns.insert(replay.filter.clone(), turn);
+        self.by_turn.insert(turn, replay);
+    }
+
+    pub fn first(&mut self) -> Option<&mut Replay> {
+        self.by_turn.values_mut().next()
+    }
+
+    pub fn remove(&mut self, filter: &str) -> Option<Replay> {
+        let turn = self.turns.remove(filter)?;
+        self.wild.remove(&turn);
+        self.by_turn.remove(&turn)
+    }
+
+    /// The subscriptions that are still owed this message. The caller sees to them now.
+    pub fn claim(&mut self, slot: Slot, kept: &Kept) -> Vec<Subscription> {
+        let candidates = self.turns.get(kept.message.path()).into_iter().chain(&self.wild);
+        let claim = |turn| {
+            let replay = self.by_turn.get_mut(turn)?;
+            replay.claim(slot, kept).then_some(replay.subscription)
+        };
+        candidates.filter_map(claim).collect()
+    }
 }
 
 impl Replay {
@@ -45,8 +90,7 @@ impl Replay {
         true
     }
 
-    /// Whether this message is still owed. If so, the caller sees to it now.
-    pub fn claim(&mut self, slot: Slot, kept: &Kept) -> bool {
+    fn claim(&mut self, slot: Slot, kept: &Kept) -> bool {
         slot >= self.cursor
             && self.is_owed(slot, kept)
             && path::matches(&self.filter, kept.message.path())

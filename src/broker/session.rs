@@ -1,7 +1,6 @@
 //! A session: who a client is, and all that waits for it.
 
 use std::{
-    collections::VecDeque,
     fmt,
     net::SocketAddr,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
@@ -10,7 +9,7 @@ use std::{
 use parking_lot::{Mutex, MutexGuard};
 
 use super::{
-    link::Link, losses::Losses, mailbox::Mailbox, queue::Queue, replay::Replay, services::Services,
+    link::Link, losses::Losses, mailbox::Mailbox, queue::Queue, replay::Replays, services::Services,
     stages::Role,
 };
 use crate::{
@@ -48,8 +47,7 @@ pub struct State {
     pub will: Option<Box<Will>>,
     pub subscriber: Option<SubscriberId>,
     pub mailbox: Option<Box<Mailbox>>,
-    #[expect(clippy::box_collection, reason = "a pointer is a quarter of the size")]
-    pub replays: Option<Box<VecDeque<Replay>>>,
+    pub replays: Option<Box<Replays>>,
     pub losses: Losses,
     pub warned_of_broadcast: bool,
     /// Its messages may outlive it at stages, but nothing more may be stored for it.
@@ -87,7 +85,7 @@ impl Session {
         self.replaying.load(Relaxed)
     }
 
-    pub fn set_replays(&self, state: &mut State, replays: VecDeque<Replay>) {
+    pub fn set_replays(&self, state: &mut State, replays: Replays) {
         self.replaying.store(!replays.is_empty(), Relaxed);
         state.replays = (!replays.is_empty()).then(|| Box::new(replays));
     }
@@ -128,7 +126,7 @@ impl Session {
 }
 
 impl State {
-    pub fn take_replays(&mut self) -> VecDeque<Replay> {
+    pub fn take_replays(&mut self) -> Replays {
         self.replays.take().map(|replays| *replays).unwrap_or_default()
     }
 

@@ -77,7 +77,7 @@ impl Client {
         routes.bindings.unbind(&self.session, filter);
         let mut state = self.session.lock();
         let mut replays = state.take_replays();
-        replays.retain(|replay| replay.filter != filter);
+        replays.remove(filter);
         self.session.set_replays(&mut state, replays);
         Ok(Some(self.session.store(|owner| Change::Subscription(owner, filter.into(), None))))
     }
@@ -96,7 +96,6 @@ impl Broker {
         if filter.share.is_some() && routes.share(filter.text).is_none() {
             self.add_share(routes, filter, Backlog::new(self.services, filter.text));
         }
-        let is_new = routes.subscription(id, filter.text).is_none();
         routes.subscribe(id, filter, subscription);
         routes.bindings.bind(session, filter.text);
         if let Some(share) = filter.share.and_then(|_| routes.share(filter.text)) {
@@ -111,12 +110,13 @@ impl Broker {
             replaying.then(|| Replay::start(&self.retained.read(), filter.text, subscription)).flatten();
         let mut state = session.lock();
         let mut replays = state.take_replays();
-        // Subscribing again starts a replay afresh, or lets the one under way go on.
-        let earlier =
-            (!is_new).then(|| replays.iter().position(|replay| replay.filter == filter.text)).flatten();
-        let replay = replay.or(earlier.and_then(|at| replays.remove(at)));
+        // Subscribing again starts a replay afresh, or lets the one under way go on, on the new terms.
+        let replay = replay.or(replays.remove(filter.text));
         let replaying = replay.is_some();
-        replays.extend(replay);
+        if let Some(mut replay) = replay {
+            replay.subscription = subscription;
+            replays.push(replay);
+        }
         session.set_replays(&mut state, replays);
         SubscriptionRecord { subscription, replaying }
     }

@@ -198,6 +198,34 @@ fn a_replay_that_waits_for_room_in_the_queues_goes_on_when_there_is_some() {
 }
 
 #[test]
+fn a_subscription_that_changes_during_its_replay_stays_changed() {
+    let mut broker = Broker::start();
+    broker.publish_all(states(3, 1, 0));
+    let login = Login::new("client").persistent().receive_maximum(1);
+    let mut client = broker.subscriber(&login, "state/#", 1);
+    let options = SubscriptionOptions { retain_handling: RetainHandling::DoNotSend, ..packets::options(2) };
+    client.subscribe_with(&["state/#"], options, None);
+    expect_states(&mut client, 3);
+    client.disconnect();
+    broker.restart(Signal::TERM);
+    broker.publish(Message::new("state/new", "x").qos(2));
+    assert_eq!(broker.connect(login).expect("state/new", "x").qos, 2);
+}
+
+#[test]
+fn tens_of_thousands_of_filters_may_be_subscribed_to_again_at_once() {
+    const FILTERS: usize = 60_000;
+    let broker = Broker::start();
+    broker.publish_all(states(FILTERS, 0, 0));
+    let filters: Vec<_> = (0..FILTERS).map(|number| format!("state/{number}")).collect();
+    let mut client = broker.connect("client");
+    for retain_handling in [RetainHandling::DoNotSend, RetainHandling::SendAtSubscribe] {
+        client.subscribe_with(&filters, SubscriptionOptions { retain_handling, ..packets::options(0) }, None);
+    }
+    client.expect_numbers(0..FILTERS);
+}
+
+#[test]
 fn expired_messages_are_freed_with_no_subscriber_to_prompt_it() {
     let mut broker = Broker::start();
     let expiring = |message: Message| message.with(|properties| properties.message_expiry_interval = Some(1));
