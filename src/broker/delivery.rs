@@ -85,8 +85,15 @@ impl Session {
     pub fn pump(&self, state: &mut State) {
         let State { link: Some(link), mailbox: Some(mailbox), losses, .. } = state else { return };
         let named = Named(&self.identity.client_id, Some(link.peer.address));
-        mailbox
-            .pump(link, &self.identity, self.services, |loss| losses.record(self.services, &named, loss, 1));
+        let mut has_dropped = false;
+        mailbox.pump(link, &self.identity, self.services, |loss| {
+            has_dropped = true;
+            losses.record(self.services, &named, loss, 1);
+        });
+        if has_dropped && self.is_replaying() {
+            // The replay may have waited for these, and no acknowledgement will come for them.
+            link.waker.wake_by_ref();
+        }
     }
 
     /// Sends the next portion of the retained messages that it is owed.

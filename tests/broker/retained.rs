@@ -226,6 +226,16 @@ fn tens_of_thousands_of_filters_may_be_subscribed_to_again_at_once() {
 }
 
 #[test]
+fn a_replay_goes_on_behind_a_backlog_that_has_expired() {
+    let broker = Broker::start();
+    broker.publish_all(states(1, 1, 0));
+    let login = broker.absent_subscriber("client", "a/b", 1);
+    let expiring = |message: Message| message.with(|properties| properties.message_expiry_interval = Some(0));
+    broker.publish_all(Message::series("a/b", 1, 0..40, 512 * KIB).map(expiring));
+    broker.subscriber(login, "state/#", 1).expect_numbers([0]);
+}
+
+#[test]
 fn expired_messages_are_freed_with_no_subscriber_to_prompt_it() {
     let mut broker = Broker::start();
     let expiring = |message: Message| message.with(|properties| properties.message_expiry_interval = Some(1));
