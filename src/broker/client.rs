@@ -11,6 +11,7 @@ use super::{
     outbox::Sending,
     publish::{Batch, Receipt, Verdict},
     session::{Session, State},
+    subscribe::subscriber_of,
 };
 use crate::{
     access::Identity,
@@ -166,7 +167,12 @@ impl Client {
                 mailbox.dealers.drain(..).for_each(|dealer| dealer.wake());
             }
         }
-        Ok(if link.outbox.control_len() < UNREAD_REPLIES { Pace::KeepsUp } else { Pace::IgnoresReplies })
+        let unread = link.outbox.control_len();
+        if unread > 0 && state.subscriber.is_none() {
+            drop(guard);
+            self.expose_to_shedding()?;
+        }
+        Ok(if unread < UNREAD_REPLIES { Pace::KeepsUp } else { Pace::IgnoresReplies })
     }
 
     /// Counts QoS 0 messages that the connection had taken and could not write.
@@ -174,6 +180,14 @@ impl Client {
         if messages > 0 {
             self.session.lose(&mut self.session.lock(), Loss::Disconnected, messages);
         }
+    }
+
+    /// Shedding finds outboxes through the routes. Were this one not there, others would pay for it.
+    #[cold]
+    fn expose_to_shedding(&self) -> Result<(), Eviction> {
+        let mut routes = self.broker.routes.write();
+        subscriber_of(&self.session, &mut *self.lock()?, &mut routes);
+        Ok(())
     }
 
     /// Locks the session, if it is still this connection's.

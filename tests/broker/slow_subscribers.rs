@@ -75,6 +75,28 @@ fn many_stopped_readers_stay_within_the_total_bound() {
 }
 
 #[test]
+fn a_client_that_hoards_replies_is_shed_though_it_subscribes_to_nothing() {
+    let broker = Broker::with("[limits]\nmax_total_outbox_size = '256KiB'");
+    let mut hoarder = broker.connect("hoarder");
+    socket2::SockRef::from(&hoarder.stream).set_recv_buffer_size(4 * KIB).unwrap();
+    let pings = hoarder.encode(Packet::Pingreq).repeat(128 * KIB);
+    eventually("the hoarder is disconnected", || {
+        hoarder.send_bytes(&pings);
+        !broker.log_lines(&["\"hoarder\"", "disconnected", "limits.max_total_outbox_size"]).is_empty()
+    });
+    broker.wait_for_metric("topic16_outbox_bytes", 0);
+}
+
+#[test]
+fn replays_to_stopped_readers_come_within_the_total_bound_with_nobody_publishing() {
+    let broker = Broker::with("[limits]\nmax_total_outbox_size = '20MiB'");
+    broker.publish(Message::numbered("a/b", 0, 12 * MIB).retained());
+    let _stopped: Vec<_> = (0..4).map(|_| broker.subscriber("", "a/b", 0)).collect();
+    broker.wait_for_logs(&["disconnected", "limits.max_total_outbox_size"], 3);
+    eventually("the outboxes are within the bound", || broker.metric("topic16_outbox_bytes") <= 20 * MIB);
+}
+
+#[test]
 fn a_reader_that_neither_reads_nor_speaks_times_out() {
     let broker = Broker::start();
     let _frozen = broker.subscriber(Login::new("frozen").keep_alive(2), "a/b", 0);
