@@ -176,13 +176,13 @@ impl Broker {
         if let Some(id) = subscriber {
             self.routes.write().remove_subscriber(id);
         }
+        session.lock().has_ended = true;
+        // Before the store forgets the session, or a crash in between would lose it.
+        self.publish_will(session);
         let mut state = session.lock();
         if let Some(mut mailbox) = state.mailbox.take() {
             session.lose(&mut state, Loss::Disconnected, mailbox.queue.discard());
         }
-        state.has_ended = true;
-        drop(state);
-        self.publish_will(session);
         session.store(Change::Forget);
     }
 

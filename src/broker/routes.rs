@@ -46,7 +46,8 @@ struct Subscriber {
     receiver: Receiver,
     /// Its filters in the trie, and its shared ones. The table knows the rest.
     filters: DenseMap<CompactString, Subscription>,
-    addresses: u32,
+    /// What its subscriptions and taps count for against limits.max_subscriptions.
+    load: usize,
 }
 
 impl Routes {
@@ -124,11 +125,9 @@ impl Routes {
     }
 
     pub fn add_subscriber(&mut self, receiver: Receiver) -> SubscriberId {
-        SubscriberId(self.subscribers.insert(Subscriber {
-            receiver,
-            filters: DenseMap::default(),
-            addresses: 0,
-        }) as u32)
+        SubscriberId(
+            self.subscribers.insert(Subscriber { receiver, filters: DenseMap::default(), load: 0 }) as u32
+        )
     }
 
     /// Removes a subscriber with all its subscriptions, taps and leases.
@@ -160,8 +159,14 @@ impl Routes {
         id
     }
 
+    /// Counts a tap, once it has its filter, against its session.
+    pub fn charge_tap(&mut self, owner: SubscriberId, tap: SubscriberId) {
+        self.subscriber_mut(owner).load += self.load(tap);
+    }
+
     pub fn remove_tap(&mut self, owner: SubscriberId, sid: &[u8]) {
         if let Some(id) = self.taps.get_mut(&owner).and_then(|taps| taps.remove(sid)) {
+            self.subscriber_mut(owner).load -= self.load(id);
             self.remove_subscriber(id);
         }
     }
@@ -207,7 +212,7 @@ impl Routes {
             }
             Receiver::Share(_) => return,
         };
-        self.subscriber_mut(id).filters.insert(filter.text.into(), subscription);
+        self.subscriber_mut(id).hold(filter.text, subscription);
         if let Some(share) = self.share_mut(filter.text) {
             share.join(id, member);
         }
@@ -216,6 +221,7 @@ impl Routes {
     /// Returns whether the session had that subscription.
     pub fn unsubscribe(&mut self, id: SubscriberId, filter: &str) -> bool {
         if self.subscriber_mut(id).filters.remove(filter).is_some() {
+            self.subscriber_mut(id).load -= weight(filter);
             self.unlist(id, filter, true);
             return true;
         }
@@ -223,7 +229,7 @@ impl Routes {
         let was_held = self.table.unsubscribe(address, id).is_some();
         if was_held {
             self.names.release(address);
-            self.subscriber_mut(id).addresses -= 1;
+            self.subscriber_mut(id).load -= 1;
         }
         was_held
     }
@@ -233,9 +239,8 @@ impl Routes {
         self.subscriber(id).filters.get(filter).or_else(addressed).copied()
     }
 
-    pub fn subscription_count(&self, id: SubscriberId) -> usize {
-        let subscriber = self.subscriber(id);
-        subscriber.filters.len() + subscriber.addresses as usize
+    pub fn load(&self, id: SubscriberId) -> usize {
+        self.subscriber(id).load
     }
 
     /// A subscriber's filters, each with its address if the table holds it.
@@ -271,10 +276,10 @@ impl Routes {
         let subscriber = &mut self.subscribers[id.0 as usize];
         let address = subscriber.filters.get(pattern).is_none().then(|| self.names.lease(pattern)).flatten();
         match address.map(|address| (address, self.table.subscribe(address, id, subscription))) {
-            Some((_, Ok(None))) => subscriber.addresses += 1,
+            Some((_, Ok(None))) => subscriber.load += 1,
             Some((address, _)) => self.names.release(address),
             None => {
-                subscriber.filters.insert(pattern.into(), subscription);
+                subscriber.hold(pattern, subscription);
                 self.trie.insert(pattern, id, subscription);
             }
         }
@@ -305,4 +310,17 @@ impl Routes {
     fn subscriber_mut(&mut self, id: SubscriberId) -> &mut Subscriber {
         &mut self.subscribers[id.0 as usize]
     }
+}
+
+impl Subscriber {
+    fn hold(&mut self, filter: &str, subscription: Subscription) {
+        if self.filters.insert(filter.into(), subscription).is_none() {
+            self.load += weight(filter);
+        }
+    }
+}
+
+/// A deep or long filter counts as several, so that the limit bounds memory too.
+fn weight(filter: &str) -> usize {
+    filter.split('/').count().div_ceil(8) + filter.len() / 1024
 }

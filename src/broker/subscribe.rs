@@ -51,7 +51,7 @@ impl Client {
         let id = subscriber_of(session, &mut *self.lock()?, &mut routes);
         routes.bindings.check(session, filter, &broker.services.access.load())?;
         let before = routes.subscription(id, filter.text);
-        if before.is_none() && routes.subscription_count(id) >= broker.services.limits.max_subscriptions {
+        if before.is_none() && routes.load(id) >= broker.services.limits.max_subscriptions {
             return Err(Declined::TooMany);
         }
         let is_store_failing = session.durable && self.store().is_failing();

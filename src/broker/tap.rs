@@ -70,7 +70,7 @@ impl Client {
         if routes.tap(owner, &request.recipient.sid).is_some() {
             return Ok(());
         }
-        if routes.taps(owner).len() >= broker.services.limits.max_subscriptions {
+        if routes.load(owner) >= broker.services.limits.max_subscriptions {
             return Err(Declined::TooMany);
         }
         let tap = Tap {
@@ -84,6 +84,7 @@ impl Client {
         let id = routes.add_tap(owner, tap);
         let record = SubscriptionRecord { subscription: Subscription::default(), replaying: false };
         broker.add_subscription(&mut routes, session, id, filter, record);
+        routes.charge_tap(owner, id);
         Ok(())
     }
 

@@ -1,6 +1,12 @@
 //! The redb file: its tables, and reading and writing them.
 
-use std::{collections::BTreeMap, io::ErrorKind, ops::Range, path::Path};
+use std::{
+    collections::BTreeMap,
+    io::ErrorKind,
+    ops::Range,
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::Path,
+};
 
 use hashbrown::HashMap;
 use redb::{Key, ReadableDatabase, ReadableTable, Table, TableDefinition};
@@ -156,6 +162,12 @@ impl Database {
         }
         Ok(Page { messages, end: positions.end })
     }
+}
+
+/// redb may panic on a damaged page. That must be a failure like any other, and not a silent store.
+pub fn unless_it_panics<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Error::Damaged("its pages make no sense".into())))
 }
 
 /// Neighbouring keys share pages.

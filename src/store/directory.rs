@@ -3,7 +3,6 @@
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
     os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
-    panic,
     path::{Path, PathBuf},
     time::UNIX_EPOCH,
 };
@@ -11,7 +10,7 @@ use std::{
 use anyhow::{Context, bail};
 
 use super::{
-    database::{Database, Error},
+    database::{self, Database, Error},
     records::Contents,
 };
 
@@ -69,8 +68,9 @@ impl Directory {
     fn read(&self) -> Result<(Database, Contents), Error> {
         // Messages are private, whatever the directory's mode is.
         File::options().create(true).append(true).mode(0o600).open(&self.file)?;
-        let read =
-            || Database::open(&self.file).and_then(|database| database.contents().map(|all| (database, all)));
-        panic::catch_unwind(read).unwrap_or_else(|_| Err(Error::Damaged("its pages make no sense".into())))
+        database::unless_it_panics(|| {
+            let database = Database::open(&self.file)?;
+            database.contents().map(|contents| (database, contents))
+        })
     }
 }

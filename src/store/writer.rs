@@ -11,7 +11,7 @@ use anyhow::{Context, anyhow};
 
 use super::{
     changes::Changes,
-    database::{Database, Error},
+    database::{self, Database, Error},
     directory::Directory,
     journal::{Read, Store},
 };
@@ -73,7 +73,7 @@ impl Work {
             let round = self.store.next_round(IDLE);
             self.changes.merge(round.changes);
             self.reads.extend(round.reads);
-            let outcome = self.catch_up();
+            let outcome = database::unless_it_panics(|| self.catch_up());
             self.store.set_room(self.directory.room());
             match (&outcome, self.store.is_failing()) {
                 (Ok(()), true) => tracing::info!("store {file} can be written again"),

@@ -79,6 +79,20 @@ fn a_client_has_a_greatest_number_of_subscriptions() {
 }
 
 #[test]
+fn a_deep_or_long_filter_counts_as_several_subscriptions() {
+    let broker = Broker::with("[limits]\nmax_subscriptions = 3");
+    for bulky in ["+/".repeat(16) + "t", "x".repeat(2048)] {
+        let mut client = broker.connect("greedy");
+        assert_eq!(client.subscribe_with(&[&bulky, "a/b"], packets::options(0), None), [0, 0x97]);
+        client.unsubscribe(&bulky);
+        assert_eq!(
+            client.subscribe_with(&["a/b", "b/#", "c/d", "e"], packets::options(0), None),
+            [0, 0, 0, 0x97]
+        );
+    }
+}
+
+#[test]
 fn connections_beyond_the_limit_are_refused_until_one_leaves() {
     let broker = Broker::with("[limits]\nmax_connections = 2");
     let [first, mut second] = ["first", "second"].map(|id| broker.connect(id));
