@@ -4,7 +4,7 @@ fn main() {
     println!("cargo::rerun-if-changed=libc");
     println!("cargo::rerun-if-changed=include");
     cc::Build::new()
-        .files(["libc/create.c", "libc/stdio.c", "libc/stdlib.c", "libc/string.c"])
+        .files(["libc/console.c", "libc/create.c", "libc/stdio.c", "libc/stdlib.c", "libc/string.c"])
         .include("include")
         .flags(["-ffreestanding", "-fno-stack-protector"])
         .pic(false)

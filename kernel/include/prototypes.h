@@ -18,6 +18,7 @@ syscall suspend(pid32 pid);
 pid32 getpid(void);
 syscall getprio(pid32 pid);
 pri16 chprio(pid32 pid, pri16 priority);
+#define isbadpid(pid) (getprio(pid) == SYSERR)
 syscall yield(void);
 syscall sleep(int32 seconds);
 syscall sleepms(int32 milliseconds);
@@ -37,9 +38,15 @@ syscall semreset(sid32 semaphore, int32 count);
 syscall semcount(sid32 semaphore);
 syscall wait(sid32 semaphore);
 syscall signal(sid32 semaphore);
+syscall signaln(sid32 semaphore, int32 count);
 
 char *getmem(uint32 size);
 syscall freemem(void *block, uint32 size);
 
 syscall getc(did32 device);
 syscall putc(did32 device, char character);
+/* Stops after a newline. Returns the number of bytes, or EOF. */
+syscall read(did32 device, char *buffer, uint32 size);
+syscall write(did32 device, const char *buffer, uint32 size);
+syscall kgetc(void);
+syscall kputc(byte character);

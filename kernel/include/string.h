@@ -14,3 +14,8 @@ int strcmp(const char *left, const char *right);
 int strncmp(const char *left, const char *right, size_t limit);
 char *strcpy(char *to, const char *from);
 char *strncpy(char *to, const char *from, size_t size);
+char *strncat(char *to, const char *from, size_t limit);
+char *strchr(const char *text, int character);
+char *strrchr(const char *text, int character);
+char *strstr(const char *text, const char *part);
+void bzero(void *to, size_t size);

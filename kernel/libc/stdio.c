@@ -1,4 +1,4 @@
-/* The printf family: c s d i u o x X b p, with - and 0, a width, a precision, and l, ll, z or h. */
+/* The printf family: c s d i u o x X b p, with the flags - 0 + # and space, a width, a precision, and l, ll, z or h. */
 
 #include <stdarg.h>
 
@@ -11,7 +11,8 @@ struct sink {
 };
 
 struct layout {
-    bool8 is_left, is_zero_filled, is_long;
+    bool8 is_left, is_zero_filled, is_long, shows_base;
+    const char *plus; /* what stands where a negative number has its sign */
     int32 width;
     int32 precision; /* negative if not given */
 };
@@ -71,12 +72,26 @@ static int32 read_count(const char **format, va_list *arguments) {
 }
 
 static struct layout read_layout(const char **format, va_list *arguments) {
-    struct layout layout = {.precision = -1};
-    for (; **format == '-' || **format == '0'; ++*format) {
-        layout.is_left |= **format == '-';
-        layout.is_zero_filled |= **format == '0';
+    struct layout layout = {.precision = -1, .plus = ""};
+    for (;; ++*format) {
+        if (**format == '-')
+            layout.is_left = TRUE;
+        else if (**format == '0')
+            layout.is_zero_filled = TRUE;
+        else if (**format == '#')
+            layout.shows_base = TRUE;
+        else if (**format == '+')
+            layout.plus = "+";
+        else if (**format == ' ')
+            layout.plus = *layout.plus ? layout.plus : " ";
+        else
+            break;
     }
     layout.width = read_count(format, arguments);
+    if (layout.width < 0) {
+        layout.is_left = TRUE;
+        layout.width = -layout.width;
+    }
     if (**format == '.') {
         ++*format;
         layout.precision = read_count(format, arguments);
@@ -102,7 +117,8 @@ static void convert(struct sink *sink, struct layout layout, char conversion, va
     case 'd':
     case 'i': {
         int64 number = layout.is_long ? va_arg(*arguments, int64) : va_arg(*arguments, int32);
-        put_number(sink, layout, number < 0 ? "-" : "", number < 0 ? -(uint64)number : (uint64)number, 'u');
+        uint64 magnitude = number < 0 ? -(uint64)number : (uint64)number;
+        put_number(sink, layout, number < 0 ? "-" : layout.plus, magnitude, 'u');
         break;
     }
     case 'u':
@@ -111,7 +127,9 @@ static void convert(struct sink *sink, struct layout layout, char conversion, va
     case 'X':
     case 'b': {
         uint64 number = layout.is_long ? va_arg(*arguments, uint64) : va_arg(*arguments, uint32);
-        put_number(sink, layout, "", number, conversion);
+        char base[] = {'0', conversion == 'o' ? '\0' : conversion, '\0'};
+        bool8 shows_base = layout.shows_base && number && conversion != 'u';
+        put_number(sink, layout, shows_base ? base : "", number, conversion);
         break;
     }
     case 'p':
@@ -166,10 +184,3 @@ REPLACEABLE int32 fprintf(did32 device, const char *format, ...) {
 }
 
 REPLACEABLE int32 sprintf(char *buffer, const char *format, ...) { return PRINT(buffer, format); }
-
-REPLACEABLE int32 putchar(int32 character) {
-    putc(CONSOLE, character);
-    return character;
-}
-
-REPLACEABLE int32 getchar(void) { return getc(CONSOLE); }

@@ -57,3 +57,33 @@ REPLACEABLE char *strncpy(char *to, const char *from, size_t size) {
     memset(to + length, 0, size - length);
     return memcpy(to, from, length);
 }
+
+REPLACEABLE char *strncat(char *to, const char *from, size_t limit) {
+    size_t length = strnlen(from, limit);
+    char *end = memcpy(to + strlen(to), from, length);
+    end[length] = '\0';
+    return to;
+}
+
+REPLACEABLE char *strchr(const char *text, int character) {
+    for (; *text != (char)character; text++)
+        if (!*text)
+            return NULL;
+    return (char *)text;
+}
+
+REPLACEABLE char *strrchr(const char *text, int character) {
+    for (size_t at = strlen(text) + 1; at--;)
+        if (text[at] == (char)character)
+            return (char *)text + at;
+    return NULL;
+}
+
+REPLACEABLE char *strstr(const char *text, const char *part) {
+    for (size_t length = strlen(part); strncmp(text, part, length); text++)
+        if (!*text)
+            return NULL;
+    return (char *)text;
+}
+
+REPLACEABLE void bzero(void *to, size_t size) { memset(to, 0, size); }

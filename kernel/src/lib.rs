@@ -29,6 +29,6 @@ pub use processes::{
     chprio, create, getpid, getprio, kill, resume, sleepms, start_deferring, stop_deferring, suspend,
     yield_now,
 };
-pub use semaphores::{semcount, semcreate, semdelete, semreset, signal, wait};
+pub use semaphores::{semcount, semcreate, semdelete, semreset, signal, signaln, wait};
 pub use topic16_core::Topic16;
 pub use xinu_rules::{Error, Pid, Result, Sid};

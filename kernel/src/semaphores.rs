@@ -28,5 +28,10 @@ pub fn wait(sid: Sid) -> Result {
 }
 
 pub fn signal(sid: Sid) -> Result {
-    call(|kernel| kernel.semaphores.signal(&mut kernel.scheduler, sid))
+    signaln(sid, 1)
+}
+
+/// Signals `count` times, with no switch of process in between.
+pub fn signaln(sid: Sid, count: i32) -> Result {
+    call(|kernel| kernel.semaphores.signal(&mut kernel.scheduler, sid, count))
 }

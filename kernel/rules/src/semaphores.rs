@@ -48,12 +48,12 @@ impl Semaphores {
         Ok(())
     }
 
-    pub fn signal(&mut self, scheduler: &mut Scheduler, sid: Sid) -> Result {
-        let semaphore = self.get(sid)?;
-        match semaphore.waiters.pop_front() {
-            Some(pid) => scheduler.make_ready(pid),
-            None => semaphore.permits = semaphore.permits.checked_add(1).ok_or(Error::BadArgument)?,
-        }
+    /// Releases `count` waiters, and keeps as permits what is left over.
+    pub fn signal(&mut self, scheduler: &mut Scheduler, sid: Sid, count: i32) -> Result {
+        let after = self.count(sid)?.checked_add(count).filter(|_| count >= 0).ok_or(Error::BadArgument)?;
+        let Semaphore { permits, waiters } = self.get(sid)?;
+        waiters.drain(..waiters.len().min(count as usize)).for_each(|pid| scheduler.make_ready(pid));
+        *permits = after.max(0);
         Ok(())
     }
 

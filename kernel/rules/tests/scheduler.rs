@@ -114,7 +114,7 @@ fn a_semaphore_releases_in_order_of_arrival() {
     scheduler.set_priority(b, priority(99)).unwrap();
     assert_eq!(semaphores.count(sid), Ok(-2));
     for next in [a, b] {
-        semaphores.signal(&mut scheduler, sid).unwrap();
+        semaphores.signal(&mut scheduler, sid, 1).unwrap();
         assert_eq!(scheduler.reschedule(), Some(next));
     }
 }

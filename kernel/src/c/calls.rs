@@ -75,6 +75,7 @@ export! {
     fn semcount(sid: i32) -> i32 { value(crate::semcount(Sid(sid))) }
     fn wait(sid: i32) -> i32 { status(crate::wait(Sid(sid))) }
     fn signal(sid: i32) -> i32 { status(crate::signal(Sid(sid))) }
+    fn signaln(sid: i32, count: i32) -> i32 { status(crate::signaln(Sid(sid), count)) }
 
     fn getmem(size: u32) -> *mut u8 {
         crate::getmem(size as usize).unwrap_or(ptr::without_provenance_mut(SYSERR as usize))

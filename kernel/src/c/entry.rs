@@ -1,11 +1,12 @@
 //! Where `boot.s` enters Rust, and what it finds linked in beside the kernel.
 
-use core::slice;
+use core::{ffi::c_char, ptr, slice};
 
 use crate::start::start;
 
 unsafe extern "C" {
-    fn main();
+    /// Most programs declare no parameters, and so never look at these.
+    fn main(count: i32, arguments: *const *const c_char);
     /// The file that `tools/link` includes.
     static _binary_settings_start: u8;
     static _binary_settings_end: u8;
@@ -17,7 +18,8 @@ extern "C" fn xinu_start() -> ! {
     // SAFETY: the linker puts the file between these symbols, and nothing writes to it.
     let settings = unsafe { slice::from_raw_parts(first, end.addr() - first.addr()) };
     // SAFETY: the program is trusted, as all are in one address space.
-    start(str::from_utf8(settings).expect("the settings are UTF-8"), || unsafe { main() })
+    let run = || unsafe { main(1, [c"main".as_ptr(), ptr::null()].as_ptr()) };
+    start(str::from_utf8(settings).expect("the settings are UTF-8"), run)
 }
 
 // The precompiled `core` and `alloc` name these two, though nothing here unwinds.

@@ -1,5 +1,7 @@
 /* The heap, formatting and strings. */
 
+#include <ctype.h>
+
 #include "check.h"
 
 #define MEBIBYTE (1 << 20)
@@ -27,6 +29,8 @@ static void formatting(void) {
     TRACED("[   ab][ab   ][ab][  a][ c][(null)]");
     sprintf(trace, "%ld %llx %hd %p %q %", -5000000000, -1LL, 3, (void *)16);
     TRACED("-5000000000 ffffffffffffffff 3 0x10 %q ");
+    sprintf(trace, "%+d % d %+d %#x %#06X %#o %#x [%*d] %s", 1, 2, -3, 0xAB, 0xAB, 8, 0, -3, 4, "last");
+    TRACED("+1  2 -3 0xab 0X00AB 010 0 [4  ] last");
 }
 
 static void strings(void) {
@@ -39,9 +43,34 @@ static void strings(void) {
     strncpy(trace, "ab", 4);
     CHECK(memcmp(trace, "ab\0\0005", 5) == 0);
     TRACED("ab");
+    strncat(strcpy(trace, "ab"), "abc", 2);
+    CHECK(strchr(trace, 'b') == trace + 1 && strrchr(trace, 'b') == trace + 3 && !strchr(trace, 'c'));
+    CHECK(strstr(trace, "ba") == trace + 1 && strstr(trace, "") == trace && !strstr(trace, "abc"));
+    bzero(trace + 3, 1);
+    TRACED("aba");
+    CHECK(isxdigit('F') && !isxdigit('g') && ispunct('!') && isspace('\n') && toupper('a') == 'A');
 }
 
-process main(void) {
+static void waiter(sid32 semaphore) {
+    wait(semaphore);
+    note("released");
+}
+
+static void several_signals(void) {
+    sid32 semaphore = semcreate(0);
+    pid32 first = start(waiter, HIGH, semaphore, 0);
+    start(waiter, HIGH, semaphore, 0);
+    pid32 last = start(waiter, HIGH, semaphore, 0);
+    CHECK(signaln(semaphore, -1) == SYSERR && signaln(semaphore, 2) == OK && semcount(semaphore) == -1);
+    TRACED("released released");
+    CHECK(isbadpid(first) && !isbadpid(last) && isbadpid(NPROC));
+    CHECK(signaln(semaphore, 3) == OK && semcount(semaphore) == 2);
+    TRACED("released");
+}
+
+process main(int count, char **arguments) {
+    CHECK(count == 1 && strcmp(arguments[0], "main") == 0 && !arguments[1]);
+    RUN(several_signals);
     RUN(heap);
     RUN(formatting);
     RUN(strings);

@@ -64,6 +64,18 @@ fn the_console_reads_input_to_its_end() {
 }
 
 #[test]
+fn the_console_reads_and_writes_lines() {
+    let source = r#"#include <xinu.h>
+        process main(void) {
+            char line[6];
+            write(CONSOLE, line, read(CONSOLE, line, sizeof line));
+            while (fgets(line, sizeof line, stdin)) { kputc('>'); fputs(line, stdout); }
+            printf("%d", read(CONSOLE, line, 1));
+        }"#;
+    assert_eq!(boot(source, &["one", "too long"]), (0, "one\n>too l>ong\n-2\n".into()));
+}
+
+#[test]
 fn a_slow_reader_misses_no_output() {
     let mut shell = Command::new("bash");
     let script = "./run tests/programs/chatter.c | { read -r; sleep 3; wc -c; }";
