@@ -99,12 +99,12 @@ pub fn operation(input: &[u8], allowance: Allowance) -> Result<Option<(Operation
             let publish = publish(verb, line, &input[len..], allowance.max_payload)?;
             return Ok(publish.map(|(publish, body_len)| (Operation::Publish(publish), len + body_len)));
         }
-        Verb::Sub => match arguments(line)[..] {
+        Verb::Sub => match arguments(line, b" \t\r")[..] {
             [subject, sid] => Operation::Subscribe { subject, queue: None, sid },
             [subject, queue, sid] => Operation::Subscribe { subject, queue: Some(queue), sid },
             _ => return Err(Violation::Arguments("SUB")),
         },
-        Verb::Unsub => match arguments(line)[..] {
+        Verb::Unsub => match arguments(line, b" \t\r")[..] {
             [sid] => Operation::Unsubscribe { sid, limit: 0 },
             [sid, limit] => Operation::Unsubscribe { sid, limit: number(limit).unwrap_or(0) },
             _ => return Err(Violation::Arguments("UNSUB")),
@@ -145,7 +145,7 @@ fn publish<'a>(
     max_payload: usize,
 ) -> Result<Option<(Publish<'a>, usize)>, Violation> {
     let malformed = || Violation::Arguments("PUB or HPUB");
-    let (subject, reply, headers_len, len) = match (verb, &arguments(line)[..]) {
+    let (subject, reply, headers_len, len) = match (verb, &arguments(line, b" \t")[..]) {
         (Verb::Pub, &[subject, len]) => (subject, &[][..], Some(0), len),
         (Verb::Pub, &[subject, reply, len]) => (subject, reply, Some(0), len),
         (Verb::Hpub, &[subject, headers_len, len]) => (subject, &[][..], number(headers_len), len),
@@ -167,12 +167,13 @@ fn publish<'a>(
     }
 }
 
-/// Up to one more than any operation takes.
+/// Up to one more than any operation takes. The separators are nats-server's, which differ by operation.
 #[inline]
-fn arguments(line: &[u8]) -> ArrayVec<&[u8], 5> {
+fn arguments<'a, const N: usize>(line: &'a [u8], separators: &[u8; N]) -> ArrayVec<&'a [u8], 5> {
     let (mut found, mut rest) = (ArrayVec::new(), line);
     while !rest.is_empty() && !found.is_full() {
-        let end = rest.iter().position(|&byte| byte == b' ' || byte == b'\t').unwrap_or(rest.len());
+        let separates = |&byte: &u8| separators.iter().fold(false, |found, &other| found | (other == byte));
+        let end = rest.iter().position(separates).unwrap_or(rest.len());
         if end > 0 {
             found.push(&rest[..end]);
         }

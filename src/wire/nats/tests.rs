@@ -8,7 +8,10 @@ use super::{
     headers,
     subject::{self, Interest},
 };
-use crate::path;
+use crate::{
+    path,
+    wire::mqtt::properties::{self, Value},
+};
 
 const ALLOWANCE: Allowance = Allowance { max_payload: 100, headers: true };
 
@@ -116,6 +119,22 @@ fn the_escape_is_as_documented() {
 }
 
 #[test]
+fn a_header_that_an_mqtt_client_may_refuse_crosses_only_in_escaped_form() {
+    for character in ['\t', '\x1B', '\x7F', '\u{85}', '\u{FDD0}', '\u{FFFE}', '\u{1FFFF}'] {
+        let block = format!("NATS/1.0\r\nOdd: a{character}b\r\nPlain: é\r\n\r\n");
+        let (mut encoded, mut back) = (Vec::new(), Vec::new());
+        headers::to_properties(block.as_bytes(), &mut encoded);
+        let names = properties::iter(&encoded).map(|property| match property.value {
+            Value::Pair(name, value) if !value.contains(character) => name,
+            _ => panic!("{character:?} crossed"),
+        });
+        assert_eq!(names.collect::<Vec<_>>(), ["Plain", "Nats-Header-Block"]);
+        headers::from_properties(&encoded, &mut back);
+        assert_eq!(back, block.as_bytes());
+    }
+}
+
+#[test]
 fn an_operation_is_whole_only_with_its_last_byte() {
     let publish =
         |reply, headers, payload| Operation::Publish(Publish { subject: b"a.b", reply, headers, payload });
@@ -124,6 +143,7 @@ fn an_operation_is_whole_only_with_its_last_byte() {
         (b"pub\t a.b \tr  0 \n\r\n", publish(b"r", b"", b"")),
         (b"HPub a.b r 2 5\r\nhhppp\r\n", publish(b"r", b"hh", b"ppp")),
         (b"sub a.* q 7\r\n", Operation::Subscribe { subject: b"a.*", queue: Some(b"q"), sid: b"7" }),
+        (b"SUB a q\r7\r\r\n", Operation::Subscribe { subject: b"a", queue: Some(b"q"), sid: b"7" }),
         (b"UNSUB 7 12\r\n", Operation::Unsubscribe { sid: b"7", limit: 12 }),
         (b"connect{}\r\n", Operation::Connect(b"{}")),
         (b"pInG\r\n", Operation::Ping),
