@@ -110,7 +110,8 @@ impl Listener {
             stream.write_all(&greeting).await.map_err(|error| failed("NATS", &error))?;
         }
         let Some(config) = tls else { return self.upgrade(stream, visitor, seat).await };
-        let stream = TlsAcceptor::from(config).accept(stream).await.map_err(|error| failed("TLS", &error))?;
+        let stream = TlsAcceptor::from(config).accept(stream).await;
+        let stream = stream.map_err(|error| failed("TLS", &tls::explain(error)))?;
         visitor.certified_user = tls::common_name(stream.get_ref().1).map(Into::into);
         self.upgrade(stream, visitor, seat).await
     }

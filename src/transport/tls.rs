@@ -2,6 +2,7 @@
 
 mod version1;
 
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{RootCertStore, ServerConfig, ServerConnection};
+use rustls::{InvalidMessage, RootCertStore, ServerConfig, ServerConnection};
 use x509_cert::der::{Decode, Encode};
 
 use self::version1::{AlsoVersion1, Certificate};
@@ -39,6 +40,16 @@ pub fn common_name(connection: &ServerConnection) -> Option<String> {
     let certificate = Certificate::from_der(connection.peer_certificates()?.first()?).ok()?;
     let name = certificate.tbs_certificate().subject().common_name().ok()??;
     Some(name.value().into_owned()).filter(|name| !name.is_empty())
+}
+
+/// Rewords the commonest failure of a handshake, which rustls calls a corrupt message.
+pub fn explain(error: io::Error) -> io::Error {
+    match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+        Some(rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType)) => io::Error::other(
+            "it does not speak TLS; turn that on in the client, or use a listener without tls",
+        ),
+        _ => error,
+    }
 }
 
 fn certified_key(tls: &Tls, provider: &CryptoProvider) -> Result<CertifiedKey, Error> {

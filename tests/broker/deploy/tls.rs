@@ -77,6 +77,13 @@ fn a_client_certificate_is_required_and_names_the_user() {
 }
 
 #[test]
+fn a_client_without_tls_is_logged_as_that() {
+    let broker = Setup::new(&listener(TLS)).certified().start();
+    try_mosquitto_pub(broker.address("mqtts"), &["-t", "a/b", "-n"]).unwrap_err();
+    broker.wait_for_logs(&["refused", "does not speak TLS"], 1);
+}
+
+#[test]
 fn a_stalled_handshake_times_out() {
     let toml = listener(TLS) + &listener("protocol = 'websocket'") + "[limits]\nconnect_timeout = 1";
     let broker = Setup::new(&toml).certified().start();
