@@ -143,11 +143,13 @@ impl<'a> Turn<'a> {
         }
         let has_empty_token = subject::has_empty_token(bare);
         let path = (!has_empty_token).then(|| subject::to_path(bare, &mut self.scratch)).transpose()?;
+        // The `*` of a broadcast is no mistake.
+        let topic = bare.strip_prefix(b"*.").unwrap_or(bare);
         self.latest = Destination {
             subject,
             path: path.map(|path| &*self.copies.alloc_str(path)),
             correlation: self.copies.alloc_slice_copy(&self.properties),
-            offends_pedants: has_empty_token || subject::has_wildcard(bare),
+            offends_pedants: has_empty_token || subject::has_wildcard(topic),
         };
         Ok(())
     }

@@ -6,7 +6,7 @@ use crate::wire::nats::{Violation, decode::Connect};
 pub struct Options {
     /// Each operation is answered with +OK.
     pub verbose: bool,
-    /// Publishing to a wildcard or an empty token is answered with -ERR.
+    /// Publishing to an empty token, or to a wildcard other than a broadcast's, is answered with -ERR.
     pub pedantic: bool,
     pub echo: bool,
     pub headers: bool,

@@ -32,6 +32,14 @@ fn a_broadcast_crosses_both_ways() {
 }
 
 #[test]
+fn a_broadcast_does_not_offend_a_pedantic_client() {
+    let broker = start();
+    let mut nats = Raw::after(&broker, "CONNECT {\"pedantic\":true}\r\n");
+    nats.expect("PUB *.t 0\r\n\r\n", &[]);
+    nats.expect("PUB *.* 0\r\n\r\n", &["-ERR 'Invalid Publish Subject'"]);
+}
+
+#[test]
 fn no_topic_breaks_a_line_and_a_leading_wildcard_passes_dollar_topics_by() {
     let broker = start();
     let (mut nats, mut mqtt) = (Raw::after(&broker, "SUB > 1\r\n"), broker.subscriber("mqtt", "#", 0));
