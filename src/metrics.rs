@@ -46,6 +46,7 @@ pub enum Loss {
     RetainedFull,
     Expired,
     TooLarge,
+    Unprintable,
     Denied,
     Disconnected,
     StageAbsent,
@@ -55,7 +56,7 @@ pub enum Loss {
 }
 
 impl Loss {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::OutboxFull,
         Self::OutboxesFull,
         Self::QueueFull,
@@ -63,6 +64,7 @@ impl Loss {
         Self::RetainedFull,
         Self::Expired,
         Self::TooLarge,
+        Self::Unprintable,
         Self::Denied,
         Self::Disconnected,
         Self::StageAbsent,
@@ -98,6 +100,7 @@ impl Loss {
             ),
             Self::Expired => ("expired", "they expired before it could take them"),
             Self::TooLarge => ("too_large", "they are over the largest packet that it takes"),
+            Self::Unprintable => ("unprintable", "their topic or a property holds a control character"),
             Self::Denied => ("denied", "it has no access to their topic"),
             Self::Disconnected => ("disconnected", "it left before they could be sent"),
             Self::StageAbsent => ("stage_absent", "no connected client that may read them holds the stage"),

@@ -95,6 +95,17 @@ pub fn has_wildcard(text: &str) -> bool {
     text.bytes().fold(false, |found, byte| found | (byte == b'+') | (byte == b'#'))
 }
 
+/// Whether text holds a character on which a subscriber may close its connection, as Mosquitto's
+/// clients do. Section 5.4.9.2 of MQTT 5 advises a server not to pass those on.
+#[inline]
+pub fn is_unprintable(text: &str) -> bool {
+    let is_disallowed = |character: char| {
+        character.is_control() || matches!(character, '\u{FDD0}'..='\u{FDEF}') || character as u16 >= 0xFFFE
+    };
+    text.bytes().fold(false, |found, byte| found | !matches!(byte, b' '..=b'~'))
+        && text.contains(is_disallowed)
+}
+
 fn check_size(text: &str, max_depth: usize) -> Result<(), PathError> {
     if text.is_empty() {
         return Err(PathError::Empty);

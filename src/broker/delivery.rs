@@ -1,7 +1,7 @@
 //! Giving messages to one session: straight to its outbox at QoS 0, through its queue otherwise.
 
 use super::{
-    link::Link,
+    link::{Link, why_unsent},
     mailbox::Mailbox,
     retained::{Kept, Retained},
     run::{Encodings, Run},
@@ -195,7 +195,12 @@ impl Session {
     fn send(&self, state: &mut State, run: &mut Run<'_>, terms: Terms, essential: bool) {
         let Some(link) = &mut state.link else { return };
         let sent = link.send_run(run, terms, essential, self.services);
-        self.lose(state, Loss::TooLarge, run.messages.len() - sent);
+        if sent < run.messages.len() {
+            let unprintable =
+                run.messages.iter().filter(|message| why_unsent(message) == Loss::Unprintable).count();
+            self.lose(state, Loss::Unprintable, unprintable);
+            self.lose(state, Loss::TooLarge, run.messages.len() - sent - unprintable);
+        }
     }
 
     pub fn refuse(&self, state: &mut State, loss: Loss, messages: usize) -> Outcome {

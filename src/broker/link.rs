@@ -12,7 +12,8 @@ use super::{
 };
 use crate::{
     message::{Message, Terms},
-    wire::{Alias, Dialect, Framing, nats::Recipient},
+    metrics::Loss,
+    wire::{Alias, Dialect, Framing, mqtt::encode, nats::Recipient},
 };
 
 /// What a connection speaks and can take.
@@ -153,4 +154,10 @@ impl Link {
             self.waker.wake_by_ref();
         }
     }
+}
+
+/// Why an MQTT link did not take a message.
+#[cold]
+pub fn why_unsent(message: &Message<'_>) -> Loss {
+    if encode::is_unprintable(message) { Loss::Unprintable } else { Loss::TooLarge }
 }

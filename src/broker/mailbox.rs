@@ -7,7 +7,7 @@ use hashbrown::HashSet;
 
 use super::{
     backlog::Loan,
-    link::Link,
+    link::{Link, why_unsent},
     queue::{Entry, Queue},
     services::Services,
 };
@@ -227,7 +227,7 @@ fn send(
         return Err(Loss::Denied);
     }
     let fits = link.send_queued(&message, entry.queued.terms.clone(), packet_id(entry.position), duplicate);
-    if fits { Ok(()) } else { Err(Loss::TooLarge) }
+    if fits { Ok(()) } else { Err(why_unsent(&message)) }
 }
 
 /// It follows from the position, so a message has the same one after a crash with nothing more stored.

@@ -14,6 +14,7 @@ use topic16_core::DenseMap;
 use super::{
     backlog::{Backlog, BacklogState, Loan},
     delivery::{Outcome, Parcel},
+    link::why_unsent,
     queue::Entry,
     run::{Encodings, Run},
     services::Services,
@@ -198,7 +199,7 @@ impl Share {
             self.services.counters.delivered.add(1);
             Answer::Borrows
         } else {
-            Answer::Cannot(Loss::TooLarge)
+            Answer::Cannot(why_unsent(&message))
         }
     }
 

@@ -41,7 +41,7 @@ pub enum Alias {
 }
 
 impl Framing {
-    /// Appends the messages, leaving out any that is too large for the receiver. Returns how many it
+    /// Appends the messages, leaving out any that the receiver could not take. Returns how many it
     /// wrote. With an alias or a recipient, they share a path.
     pub fn encode(&self, messages: &[Message<'_>], out: &mut Vec<u8>) -> usize {
         match &self.recipient {

@@ -145,3 +145,21 @@ fn a_disconnect_may_be_of_any_legal_length() {
     }
     watcher.expect_nothing();
 }
+
+#[test]
+fn text_that_a_subscriber_may_hang_up_on_is_not_sent_to_it() {
+    let broker = Broker::start();
+    broker.publish(Message::new("a/\u{1}", "poison").qos(1).retained());
+    let mut subscriber = broker.subscriber("reader", "#", 1);
+    for qos in [0, 1] {
+        let in_property =
+            Message::new("a/b", "poison").with(|properties| properties.content_type = Some("\t".into()));
+        let messages =
+            [Message::new("a/\u{7F}", "poison"), Message::new("a/\u{FFFF}", "poison"), in_property];
+        broker.publish_all(
+            messages.into_iter().chain([Message::new("a/é", "fine")]).map(|message| message.qos(qos)),
+        );
+        subscriber.expect("a/é", "fine");
+    }
+    assert_eq!(broker.dropped("unprintable"), 7);
+}

@@ -17,6 +17,7 @@ use crate::{
     access::Access,
     broker::{
         Broker, Verdict,
+        link::why_unsent,
         route::Route,
         routes::Routes,
         run::{Encodings, Run},
@@ -171,7 +172,7 @@ impl<'a> Tour<'a> {
                     None => Loss::StageAbsent,
                     Some(link) if holder.is_full(link) => Loss::StageFull,
                     Some(link) => match link.send_run(&mut run, terms.clone(), false, self.services) {
-                        0 => Loss::TooLarge,
+                        0 => why_unsent(&question[0]),
                         _ => return station.keep(traveller, Some(self.now)),
                     },
                 }

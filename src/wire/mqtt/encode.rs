@@ -8,9 +8,13 @@ pub use mqttbytes::v5::{
 };
 use mqttbytes::{QoS, v4, v5};
 
-use super::{Fault, properties};
+use super::{
+    Fault,
+    properties::{self, Value},
+};
 use crate::{
     message::Message,
+    path,
     wire::{Alias, Dialect, Framing},
 };
 
@@ -147,8 +151,14 @@ pub fn publishes(framing: &Framing, messages: &[Message<'_>], out: &mut Vec<u8>)
     let ids_len: usize = terms.subscription_ids.iter().map(|id| 1 + variable_len(id.get() as usize)).sum();
     let receiver_properties_len = ids_len + alias.map_or(0, |_| 3);
 
-    let mut written = 0;
+    let (mut written, mut checked_path) = (0, "");
     for message in messages {
+        if !(std::ptr::eq(message.path, checked_path) && message.properties.is_empty())
+            && is_unprintable(message)
+        {
+            continue;
+        }
+        checked_path = message.path;
         let alias_is_known = matches!(framing.alias, Alias::Use(_)) || (alias.is_some() && written > 0);
         let path = if alias_is_known { "" } else { message.path };
         let properties_len =
@@ -177,6 +187,17 @@ pub fn publishes(framing: &Framing, messages: &[Message<'_>], out: &mut Vec<u8>)
         written += 1;
     }
     written
+}
+
+/// Whether its path or a property holds text that must not go to an MQTT client.
+#[inline]
+pub fn is_unprintable(message: &Message<'_>) -> bool {
+    path::is_unprintable(message.path)
+        || properties::iter(message.properties).any(|property| match property.value {
+            Value::Text(text) => path::is_unprintable(text),
+            Value::Pair(name, value) => path::is_unprintable(name) || path::is_unprintable(value),
+            Value::Number(_) | Value::Binary(_) => false,
+        })
 }
 
 fn put_properties(out: &mut Vec<u8>, message: &Message<'_>, framing: &Framing, alias: Option<u16>) {

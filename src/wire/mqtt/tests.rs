@@ -169,7 +169,7 @@ fn any_packet() -> impl Strategy<Value = Vec<u8>> {
 }
 
 fn text() -> impl Strategy<Value = Arc<str>> {
-    vec(select(&['a', '/', ' ', 'é', '€', '🜁', '\n'][..]), 1..12)
+    vec(select(&['a', '/', ' ', 'é', '€', '🜁', '\u{FEFF}'][..]), 1..12)
         .prop_map(|text| String::from_iter(text).into())
 }
 

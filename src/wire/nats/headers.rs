@@ -1,7 +1,10 @@
 //! Reply subjects and headers as MQTT 5 properties, and user properties as headers.
 
 use super::escape;
-use crate::wire::mqtt::properties::{self, CORRELATION_DATA, RESPONSE_TOPIC, USER_PROPERTY, Value};
+use crate::{
+    path,
+    wire::mqtt::properties::{self, CORRELATION_DATA, RESPONSE_TOPIC, USER_PROPERTY, Value},
+};
 
 const VERSION_LINE: &str = "NATS/1.0\r\n";
 /// The user property that holds a whole header block, if the others would not give it back byte for
@@ -29,7 +32,7 @@ pub fn to_properties(block: &[u8], out: &mut Vec<u8>) {
     let (start, mut is_exact) = (out.len(), text.starts_with(VERSION_LINE));
     let lines = text.strip_suffix("\r\n\r\n").unwrap_or_default().split("\r\n").skip(1);
     for line in lines {
-        let fits = line.len() <= u16::MAX.into() && !line.contains(is_disallowed);
+        let fits = line.len() <= u16::MAX.into() && !path::is_unprintable(line);
         let Some((name, value)) = line.split_once(':').filter(|(name, _)| fits && *name != VERBATIM) else {
             is_exact = false;
             continue;
@@ -78,12 +81,6 @@ fn put_verbatim(block: &[u8], out: &mut Vec<u8>) {
         put_field(VERBATIM.bytes(), out);
         put_field(escaped.into_iter(), out);
     }
-}
-
-/// An MQTT client may close its connection on these, and Mosquitto's do (section 1.5.4 of MQTT 5).
-fn is_disallowed(character: char) -> bool {
-    let is_noncharacter = matches!(character, '\u{FDD0}'..='\u{FDEF}') || character as u16 >= 0xFFFE;
-    character.is_control() || is_noncharacter
 }
 
 fn fits_name(byte: u8) -> bool {

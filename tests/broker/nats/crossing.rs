@@ -48,8 +48,9 @@ fn no_topic_breaks_a_line_and_a_leading_wildcard_passes_dollar_topics_by() {
     {
         broker.publish(Message::new(topic, "").qos(1));
         nats.expect(&format!("PUB {subject} 0\r\n\r\n"), &[format!("MSG {subject} 1 0\r\n").as_str(); 2]);
-        mqtt.expect_topics(&[topic, topic]);
     }
+    mqtt.expect_topics(&["/v1.2/a b/>"; 2]);
+    assert_eq!(broker.dropped("unprintable"), 2);
     nats.expect("PUB $x.y 0\r\n\r\n", &[]);
     broker.publish(Message::new("a".repeat(5000), "").qos(1));
     nats.expect("", &[]);
