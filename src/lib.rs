@@ -8,6 +8,8 @@ mod broker;
 pub mod cli;
 mod clock;
 mod config;
+#[cfg(feature = "mesh")]
+mod mesh;
 mod message;
 mod metrics;
 mod path;

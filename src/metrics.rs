@@ -37,7 +37,7 @@ pub struct Gauges {
 }
 
 /// Why a message did not get where it was going.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Loss {
     OutboxFull,
     OutboxesFull,
@@ -53,10 +53,12 @@ pub enum Loss {
     StageSilent,
     StageFull,
     StageDropped,
+    NodeQueueFull,
+    NodeUnreachable,
 }
 
 impl Loss {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 16] = [
         Self::OutboxFull,
         Self::OutboxesFull,
         Self::QueueFull,
@@ -71,6 +73,8 @@ impl Loss {
         Self::StageSilent,
         Self::StageFull,
         Self::StageDropped,
+        Self::NodeQueueFull,
+        Self::NodeUnreachable,
     ];
 
     /// Its `reason` in metrics and JSON.
@@ -107,6 +111,8 @@ impl Loss {
             Self::StageSilent => ("stage_silent", "the stage did not answer within 5 s"),
             Self::StageFull => ("stage_full", "those that wait at the stage are at limits.max_outbox_size"),
             Self::StageDropped => ("stage_dropped", "a stage asked for it"),
+            Self::NodeQueueFull => ("node_queue_full", "those that wait for it are at mesh.max_queue_size"),
+            Self::NodeUnreachable => ("node_unreachable", "it is out of reach"),
         }
     }
 }

@@ -13,6 +13,7 @@ pub enum Figure {
     TailLatency,
     BytesPerConnection,
     StartUp,
+    Join,
     SubscribeInSmallStore,
     SubscribeInLargeStore,
 }
@@ -30,6 +31,7 @@ impl Figure {
             Self::MedianLatency => "one way, median",
             Self::TailLatency => "one way, p99",
             Self::BytesPerConnection => "memory a connection",
+            Self::Join => "joining",
             Self::StartUp => "start-up",
             Self::SubscribeInSmallStore => "100 matches in 1,000",
             Self::SubscribeInLargeStore => "100 matches in 1,000,000",

@@ -55,7 +55,10 @@ fn main() -> Result<ExitCode> {
     let options = Options::parse();
     let peers = if options.alone { Some(&[][..]) } else { options.peers.as_deref() };
     let launcher = Launcher::new(&options.topic16, peers, options.workers)?;
-    let chosen = |shape: &&Shape| options.shapes.is_empty() || options.shapes.iter().any(|n| n == shape.name);
+    let is_default = |shape: &Shape| cfg!(feature = "mesh") || !shape.probe.needs_mesh();
+    let chosen = |shape: &&Shape| {
+        (options.shapes.is_empty() && is_default(shape)) || options.shapes.iter().any(|n| n == shape.name)
+    };
 
     let mut report = Report::default();
     for shape in SHAPES.iter().filter(chosen) {

@@ -109,6 +109,7 @@ fn judge(figure: Figure, target: Target, median: impl Fn(Kind) -> Option<f64>) -
         Target::AtMost(factor, rival) => {
             (over(rival), format!("≤ {factor} × {rival}"), over(rival).map(|ratio| ratio <= factor))
         }
+        Target::Over(limit) => (None, format!("≥ {}", figure.show(limit)), ours.map(|ours| ours >= limit)),
         Target::Under(limit) => (None, format!("< {}", figure.show(limit)), ours.map(|ours| ours < limit)),
     };
     let result = match met {

@@ -12,7 +12,7 @@ use crate::{
         Traffic,
     },
 };
-use Target::{AtLeast, AtMost, Under};
+use Target::{AtLeast, AtMost, Over, Under};
 
 pub struct Shape {
     pub name: &'static str,
@@ -24,12 +24,13 @@ pub struct Shape {
     pub goals: &'static [(Figure, Target)],
 }
 
-/// What topic16's figure should be: a multiple of a rival's, or below a limit.
+/// What topic16's figure should be: a multiple of a rival's, or on one side of a limit.
 #[derive(Clone, Copy)]
 pub enum Target {
     AtLeast(f64, Kind),
     AtMost(f64, Kind),
     Under(f64),
+    Over(f64),
     None,
 }
 
@@ -53,6 +54,9 @@ pub const SHAPES: &[Shape] = &[
     nats("nats-pipe", PIPE),
     nats("nats-fan-out", FAN_OUT),
     nats("nats-queue", QUEUE_GROUP),
+    mesh("mesh-hop", Probe::Hop(PIPE), &[(PerCpuSecond, Over(1e6))]),
+    mesh("mesh-varied", Probe::Hop(VARIED), &[(PerCpuSecond, Target::None)]),
+    mesh("mesh-join", Probe::Join, &[(Join, Under(2.0))]),
     Shape {
         name: "durable",
         setup: PLAIN,
@@ -134,6 +138,10 @@ const fn mqtt5(name: &'static str, traffic: Traffic, goals: &'static [(Figure, T
         setup: Setup { protocol: Protocol::Mqtt(Version::V5), ..PLAIN },
         ..mqtt(name, Flood(traffic), goals)
     }
+}
+
+const fn mesh(name: &'static str, probe: Probe, goals: &'static [(Figure, Target)]) -> Shape {
+    Shape { rivals: &[], ..mqtt(name, probe, goals) }
 }
 
 const fn pipe_over(name: &'static str, transport: Transport) -> Shape {

@@ -3,7 +3,7 @@
 use std::{sync::Arc, task::Waker};
 
 use super::{
-    Broker,
+    Broker, Tenure,
     backlog::Loan,
     client::Client,
     link::{Eviction, Link, Peer},
@@ -99,6 +99,9 @@ impl Broker {
         (state.expiry, state.will, state.left_at) = (expiry, will, None);
         let saved = session.save(&state);
         let epoch = state.epoch;
+        if let Some(mesh) = self.mesh() {
+            mesh.note_connection(&session.identity, Tenure::of(&session, &state), clean_start);
+        }
         drop((state, registry));
 
         let ticket = match () {
@@ -130,7 +133,7 @@ impl Broker {
 
     /// Parts a session from its connection, if it has one, and takes it off the schedule. The start
     /// of its outbox goes to `sending`, for a connection that may still be able to write it.
-    fn detach(&self, registry: &mut Registry, session: &Session, sending: Option<&mut Sending>) {
+    pub(super) fn detach(&self, registry: &mut Registry, session: &Session, sending: Option<&mut Sending>) {
         let mut state = session.lock();
         registry.unschedule(session, &state);
         let Some(link) = &mut state.link else { return };
@@ -158,7 +161,7 @@ impl Broker {
     }
 
     /// Decides what becomes of a session that is away and off the schedule.
-    fn park_or_end(&'static self, registry: &mut Registry, session: &Arc<Session>) {
+    pub(super) fn park_or_end(&'static self, registry: &mut Registry, session: &Arc<Session>) {
         let is_over = session.lock().expires_at().is_some_and(|expires_at| expires_at <= Timestamp::now());
         if is_over || !session.durable {
             return self.end(registry, session);
@@ -170,8 +173,11 @@ impl Broker {
     }
 
     /// Removes a session that is away, with its subscriptions, leases and queue.
-    fn end(&'static self, registry: &mut Registry, session: &Arc<Session>) {
+    pub(super) fn end(&'static self, registry: &mut Registry, session: &Arc<Session>) {
         registry.remove(session);
+        if let Some(mesh) = self.mesh() {
+            mesh.note_session_end(&session.identity);
+        }
         let subscriber = session.lock().subscriber.take();
         if let Some(id) = subscriber {
             self.routes.write().remove_subscriber(id);

@@ -10,6 +10,12 @@ mod lifecycle;
 mod link;
 mod losses;
 mod mailbox;
+#[cfg(feature = "mesh")]
+mod member;
+#[cfg_attr(not(feature = "mesh"), expect(dead_code, reason = "only a mesh reads what it is given"))]
+mod mesh;
+#[cfg(feature = "mesh")]
+mod moving;
 mod outbox;
 mod publish;
 mod queue;
@@ -38,6 +44,7 @@ pub use client::{Client, Pace, Unpublished};
 pub use lifecycle::{Admission, Farewell, Request, Unavailable};
 pub use link::{Eviction, Peer};
 pub use mailbox::{Ack, Release};
+pub use mesh::{Mesh, NodeId, Origin, Outgoing, Tenure};
 pub use outbox::Sending;
 use parking_lot::{Mutex, RwLock};
 pub use publish::{Batch, Receipt, Verdict};
@@ -47,6 +54,13 @@ pub use subscribe::Declined;
 pub use tap::{SpentTaps, TapRequest};
 use topic16_core::Names;
 
+#[cfg(feature = "mesh")]
+pub use self::{
+    losses::Losses,
+    mesh::{Forwarded, Places, Stamp},
+    moving::{Belongings, Transit},
+    stages::{Binding, Reply},
+};
 use self::{
     registry::Registry,
     retained::Retained,
@@ -68,6 +82,7 @@ pub struct Broker {
     routes: RwLock<Routes>,
     retained: RwLock<Retained>,
     shedding: Mutex<()>,
+    mesh: std::sync::OnceLock<&'static dyn Mesh>,
     connections: Total,
 }
 
@@ -98,6 +113,7 @@ impl Broker {
             routes: RwLock::new(Routes::new(names)),
             retained: RwLock::new(retained),
             shedding: Mutex::default(),
+            mesh: Default::default(),
             connections: Total::default(),
         }));
         broker.restore(contents.owners);

@@ -1,19 +1,23 @@
 //! The one way in for every message, whatever its source.
 
+mod across;
+mod keeping;
+
 use std::{slice, sync::Arc};
 
 use arc_swap::Guard;
 use parking_lot::RwLockReadGuard;
 use smallvec::SmallVec;
 
+use self::across::{Sieve, is_reached};
 use super::{
-    Broker,
+    Broker, Origin,
     delivery::{Outcome, Parcel},
     retained::Retained,
     route::Route,
     routes::{Hit, Receiver, Routes},
     run::{Encodings, Run},
-    session::{Named, Session},
+    session::Session,
     spread::deliver_to_queues,
     stages::{Detour, Promise, Reach, Way},
 };
@@ -22,7 +26,7 @@ use crate::{
     message::{Message, QoS, Terms},
     metrics::Loss,
     path::{self, PathError},
-    store::{Change, OwnerId, Ticket},
+    store::{OwnerId, Ticket},
 };
 
 /// A run is passed on when it reaches this size.
@@ -34,7 +38,7 @@ const RUN_SIZE: usize = 128 << 10;
 /// messages for the same receivers into a run, for which each receiver is locked once.
 pub struct Batch<'a> {
     broker: &'static Broker,
-    /// `None` is the broker itself.
+    /// `None` is the broker itself, or another node.
     publisher: Option<&'a Arc<Session>>,
     view: Option<View>,
     /// The path that `route` is for; empty if there is none.
@@ -52,6 +56,8 @@ pub struct Batch<'a> {
     detour: Detour<'a>,
     /// Whom its messages are for, and in which group, if they have passed their stages.
     arriving: Option<(Reach, &'a str)>,
+    /// Set if its messages were published on another node.
+    origin: Option<&'a Origin>,
 }
 
 /// What to tell a publisher, once the ticket is durable.
@@ -100,6 +106,7 @@ impl<'a> Batch<'a> {
             way: Way::Straight,
             detour,
             arriving: None,
+            origin: None,
         }
     }
 
@@ -138,7 +145,7 @@ impl<'a> Batch<'a> {
         if message.qos != QoS::AtMostOnce || message.retain {
             return Ok(self.publish_alone(message, after));
         }
-        if self.route.hits().is_empty() {
+        if self.route.hits().is_empty() && self.broker.mesh().is_none() {
             return Ok(Verdict::NoReceivers.into());
         }
         self.run_size += message.size();
@@ -183,6 +190,8 @@ impl<'a> Batch<'a> {
     pub fn lose(&self, loss: Loss) {
         if let Some(publisher) = self.publisher {
             publisher.lose(&mut publisher.lock(), loss, 1);
+        } else if let (Some(origin), Some(mesh)) = (self.origin, self.broker.mesh()) {
+            mesh.note_loss(origin.node, loss, 1);
         }
     }
 
@@ -249,8 +258,13 @@ impl<'a> Batch<'a> {
         }
         // Held throughout, so that subscribers see a path's values in the order in which they were retained.
         let mut retained = message.retain.then(|| self.broker.retained.write());
-        let mut refusal =
-            retained.as_ref().and_then(|retained| self.check_retained_room(retained, &message).err());
+        if retained.as_ref().is_some_and(|retained| !self.weigh_retained(retained, &mut message)) {
+            return Verdict::NoReceivers.into();
+        }
+        let mut refusal = retained
+            .as_ref()
+            .filter(|_| message.retain)
+            .and_then(|retained| self.check_retained_room(retained, &message).err());
         if message.qos > QoS::AtMostOnce && self.lacks_disk(&message) {
             refusal = Some(Loss::StoreFull);
         }
@@ -262,7 +276,7 @@ impl<'a> Batch<'a> {
         }
         let mut parcel = Parcel { kept: None, after };
         let mut outcome = Outcome::default();
-        if let (Some(retained), None) = (&mut retained, refusal) {
+        if let (Some(retained), None, true) = (&mut retained, refusal, message.retain) {
             outcome =
                 Outcome { taken: true, refused: None, ticket: self.retain(retained, &message, &mut parcel) };
         }
@@ -276,51 +290,6 @@ impl<'a> Batch<'a> {
         Receipt { verdict, ticket: outcome.ticket.max(after) }
     }
 
-    /// Whether it would have to be stored for somebody, and cannot be.
-    fn lacks_disk(&self, message: &Message<'_>) -> bool {
-        let services = self.broker.services;
-        if services.can_store(message.size()) {
-            return false;
-        }
-        let is_durable =
-            |(id, subscription): &Hit| match self.view.as_ref().map(|view| view.routes.receiver(*id)) {
-                Some(Receiver::Session(session)) => session.durable && subscription.qos > QoS::AtMostOnce,
-                Some(Receiver::Share(share)) => share.backlog.lock().queue.durable,
-                Some(Receiver::Tap(_)) | None => false,
-            };
-        // Deleting makes room, so it is allowed for as long as it works.
-        let retains = message.retain && (!message.payload.is_empty() || services.store.is_failing());
-        retains || self.route.hits().iter().any(is_durable)
-    }
-
-    fn check_retained_room(&self, retained: &Retained, message: &Message<'_>) -> Result<(), Loss> {
-        let limits = &self.broker.services.limits;
-        let (messages, freed) = match retained.find(message.path) {
-            Some((_, kept)) => (retained.messages, kept.message.view().size()),
-            None => (retained.messages + 1, 0),
-        };
-        let fits = messages <= limits.max_retained_messages
-            && retained.bytes + message.size() <= limits.max_retained_size + freed;
-        if fits || message.payload.is_empty() || self.publisher.is_none() {
-            Ok(())
-        } else {
-            Err(Loss::RetainedFull)
-        }
-    }
-
-    fn retain(&self, retained: &mut Retained, message: &Message<'_>, parcel: &mut Parcel) -> Ticket {
-        let services = self.broker.services;
-        let kept = (!message.payload.is_empty()).then(|| parcel.keep(message)); // [MQTT-3.3.1-6]
-        match kept.clone() {
-            Some(kept) => retained.set(kept),
-            None => drop(retained.remove(message.path)),
-        }
-        services.retained_bytes.set(retained.bytes);
-        // The broker's own topics describe one run of it.
-        self.publisher
-            .map_or(Ticket::default(), |_| services.store.write(Change::Retained(message.path.into(), kept)))
-    }
-
     /// `retained` is given if the caller has it locked.
     #[inline]
     fn deliver(
@@ -329,11 +298,25 @@ impl<'a> Batch<'a> {
         parcel: &mut Parcel,
         retained: Option<&Retained>,
     ) -> Outcome {
+        match self.broker.mesh() {
+            Some(mesh) => self.deliver_across(mesh, messages, parcel, retained),
+            None => self.deliver_here(messages, parcel, retained, Sieve::default()),
+        }
+    }
+
+    #[inline]
+    fn deliver_here(
+        &mut self,
+        messages: &[Message<'_>],
+        parcel: &mut Parcel,
+        retained: Option<&Retained>,
+        sieve: Sieve<'_>,
+    ) -> Outcome {
         let Some(view) = &self.view else { return Outcome::default() };
         if !self.route.is_broadcast {
             return view.deliver(
                 self.broker,
-                self.route.hits(),
+                (self.route.hits(), sieve),
                 messages,
                 parcel,
                 &mut self.encodings,
@@ -341,29 +324,23 @@ impl<'a> Batch<'a> {
             );
         }
         let mut outcome = Outcome::default();
-        let is_reached = |group| match self.arriving {
-            Some((Reach::Group, to)) => group == to,
-            _ => view.routes.bindings.chain(group).is_empty(),
+        let is_reached = |group| match sieve.groups {
+            Some(groups) => groups.binary_search_by_key(&group, |group| group.as_str()).is_ok(),
+            None => is_reached(self.arriving, &view.routes, group),
         };
         for (path, hits) in self.route.arrivals().filter(|(path, _)| is_reached(path::split(path).0)) {
             let arriving: Vec<_> = messages.iter().map(|message| Message { path, ..*message }).collect();
             parcel.kept = None;
-            outcome.merge(view.deliver(self.broker, hits, &arriving, parcel, &mut self.encodings, retained));
+            outcome.merge(view.deliver(
+                self.broker,
+                (hits, sieve),
+                &arriving,
+                parcel,
+                &mut self.encodings,
+                retained,
+            ));
         }
         outcome
-    }
-
-    fn warn_of_retained_broadcast(&self) {
-        let Some(publisher) = self.publisher else { return };
-        let mut state = publisher.lock();
-        if !std::mem::replace(&mut state.warned_of_broadcast, true) {
-            let named =
-                Named(&publisher.identity.client_id, state.link.as_ref().map(|link| link.peer.address));
-            tracing::warn!(
-                "{named} asked to retain the broadcast {:?}; it is delivered but not retained",
-                self.path
-            );
-        }
     }
 }
 
@@ -372,7 +349,7 @@ impl View {
     fn deliver(
         &self,
         broker: &Broker,
-        hits: &[Hit],
+        (hits, sieve): (&[Hit], Sieve<'_>),
         messages: &[Message<'_>],
         parcel: &mut Parcel,
         encodings: &mut Encodings,
@@ -383,6 +360,7 @@ impl View {
         let mut queues = SmallVec::<[_; 4]>::new();
         for matching in hits.chunk_by(|a, b| a.0 == b.0) {
             outcome.merge(match self.routes.receiver(matching[0].0) {
+                receiver if !sieve.passes(&self.routes, receiver) => continue,
                 Receiver::Session(session) => {
                     let terms = Terms::of(run.first(), matching.iter().map(|(_, subscription)| subscription));
                     let locked =

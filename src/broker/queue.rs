@@ -120,10 +120,7 @@ impl Queue {
         self.tail.push_back(entry);
         self.next_position += 1;
         self.tail_bytes += size;
-        self.messages += 1;
-        self.bytes += size;
-        self.services.queued_messages.add(1);
-        self.services.queued_bytes.add(size);
+        self.count(size);
         ticket
     }
 
@@ -158,6 +155,18 @@ impl Queue {
         self.next_position += 1;
         let queued = Queued { message: entry.queued.message.clone(), terms, released: false };
         Entry { position: self.next_position - 1, queued, after: Ticket::default(), on_disk: false }
+    }
+
+    /// Stores a message at a position before any that was pushed. All of the queue is on disk.
+    #[cfg(feature = "mesh")]
+    pub fn insert_early(&mut self, position: u64, queued: Queued) -> Result<(), Loss> {
+        let mut entry = Entry { position, queued, after: Ticket::default(), on_disk: false };
+        self.check_room(entry.size())?;
+        self.write(&mut entry);
+        let rest = if self.spilled.is_empty() { position..position } else { self.spilled.clone() };
+        self.spilled = rest.start.min(position)..rest.end.max(position + 1);
+        self.count(entry.size());
+        Ok(())
     }
 
     /// Puts a message that was taken back at the front.
@@ -237,6 +246,13 @@ impl Queue {
     fn write(&mut self, entry: &mut Entry) -> Ticket {
         (entry.on_disk, self.has_used_disk) = (true, true);
         self.services.store.write(Change::Queued(self.owner, entry.position, Some(entry.queued.clone())))
+    }
+
+    fn count(&mut self, size: usize) {
+        self.messages += 1;
+        self.bytes += size;
+        self.services.queued_messages.add(1);
+        self.services.queued_bytes.add(size);
     }
 
     fn uncount(&mut self, messages: usize, bytes: usize) {

@@ -33,6 +33,11 @@ impl Replays {
         self.by_turn.is_empty()
     }
 
+    #[cfg(feature = "mesh")]
+    pub fn has(&self, filter: &str) -> bool {
+        self.turns.contains_key(filter)
+    }
+
     /// Adds one whose filter has none.
     pub fn push(&mut self, replay: Replay) {
         let turn = self.by_turn.last_key_value().map_or(0, |(last, _)| last + 1);

@@ -72,6 +72,11 @@ impl Retained {
         Some((slot, self.kept(slot)))
     }
 
+    #[cfg(feature = "mesh")]
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.slots.iter().map(|(_, kept)| kept.message.path())
+    }
+
     pub fn set(&mut self, message: OwnedMessage) {
         self.version += 1;
         if let Some((slot, old)) = self.find(message.path()) {

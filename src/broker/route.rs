@@ -1,6 +1,6 @@
 //! Who gets what one publisher sends to one path.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use compact_str::{CompactString, format_compact};
 use smallvec::SmallVec;
@@ -20,6 +20,8 @@ pub struct Route {
     hits: SmallVec<[Hit; 8]>,
     /// For a broadcast: each path on which it arrives, and where that path's hits end.
     arrivals: Vec<(CompactString, usize)>,
+    /// For a broadcast: the groups of other nodes in which it arrives, in order.
+    abroad: Vec<CompactString>,
     pub is_broadcast: bool,
     /// Whether the publisher may send it anywhere.
     pub is_allowed: bool,
@@ -37,7 +39,7 @@ impl Route {
         self.arrivals.clear();
         let topic = path::broadcast_topic(path);
         self.is_broadcast = topic.is_some();
-        self.splits_by_path = self.is_broadcast;
+        self.splits_by_path = self.is_broadcast || routes.mesh.is_some();
         if let Some(topic) = topic {
             return self.resolve_broadcast(routes, access, publisher, topic);
         }
@@ -73,6 +75,11 @@ impl Route {
             .map(move |(path, end)| (path.as_str(), &self.hits[std::mem::replace(&mut start, *end)..*end]))
     }
 
+    /// Whether a broadcast arrives in a group on another node.
+    pub fn goes_abroad(&self, group: &str) -> bool {
+        self.abroad.binary_search_by_key(&group, CompactString::as_str).is_ok()
+    }
+
     fn resolve_broadcast(
         &mut self,
         routes: &Routes,
@@ -80,7 +87,12 @@ impl Route {
         publisher: Option<&Session>,
         topic: &str,
     ) {
+        let abroad =
+            routes.mesh.filter(|_| publisher.is_some()).map_or_else(Vec::new, |mesh| mesh.broadcast_groups());
+        let abroad: BTreeSet<_> = abroad.iter().map(CompactString::as_str).collect();
+        self.abroad.clear();
         let mut by_group = BTreeMap::from([(BROADCAST_GROUP, Vec::new())]);
+        by_group.extend(abroad.iter().map(|&group| (group, Vec::new())));
         routes
             .visit_broadcast(topic, |group, hits| by_group.entry(group).or_default().extend_from_slice(hits));
         (self.is_allowed, self.is_withheld) = (false, false);
@@ -94,6 +106,7 @@ impl Route {
                 continue;
             }
             self.is_allowed = true;
+            self.abroad.extend(abroad.contains(group).then(|| group.into()));
             hits.sort_unstable_by_key(|(id, _)| *id);
             self.add(&hits, routes, access, publisher, &path);
             self.arrivals.push((path, self.hits.len()));

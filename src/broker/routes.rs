@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use slab::Slab;
 use topic16_core::{ANY_GROUP, BROADCAST_GROUP, DenseMap, Names, Subscribers, Table, Topic16};
 
 use super::{
+    Mesh, NodeId,
     backlog::Backlog,
     session::{Session, SubscriberId},
     share::{Member, Share},
@@ -18,11 +19,16 @@ use super::{
 use crate::{
     message::Subscription,
     path::{self, Filter},
+    store::OwnerId,
     wire::nats::Sid,
 };
 
 pub struct Routes {
     pub bindings: Bindings,
+    /// It is told of every subscription.
+    pub mesh: Option<&'static dyn Mesh>,
+    /// Sessions on the move, each with a node whose messages its other end gets. `None` is this node.
+    pub unheard: HashSet<(OwnerId, Option<NodeId>)>,
     names: Names,
     table: Table<SubscriberId, Subscription>,
     trie: Trie<SubscriberId, Subscription>,
@@ -54,6 +60,8 @@ impl Routes {
     pub fn new(names: Names) -> Self {
         Self {
             bindings: Bindings::default(),
+            mesh: None,
+            unheard: HashSet::new(),
             names,
             table: Table::default(),
             trie: Trie::default(),
@@ -135,6 +143,7 @@ impl Routes {
         for &(_, tap) in self.taps.remove(&id).unwrap_or_default().entries() {
             self.remove_subscriber(tap);
         }
+        self.report_all(id, false);
         self.table.unsubscribe_all(id, |address, _| self.names.release(address));
         let Subscriber { receiver, filters, .. } = self.subscribers.remove(id.0 as usize);
         if let Receiver::Session(session) = &receiver {
@@ -202,6 +211,9 @@ impl Routes {
 
     /// Adds or replaces a session's subscription. The group of a shared one has been added.
     pub fn subscribe(&mut self, id: SubscriberId, filter: Filter<'_>, subscription: Subscription) {
+        if let Some(mesh) = self.mesh.filter(|_| self.subscription(id, filter.text).is_none()) {
+            mesh.note_subscription(filter.text, true);
+        }
         if filter.share.is_none() {
             return self.list(id, filter.pattern, subscription);
         }
@@ -220,6 +232,9 @@ impl Routes {
 
     /// Returns whether the session had that subscription.
     pub fn unsubscribe(&mut self, id: SubscriberId, filter: &str) -> bool {
+        if let Some(mesh) = self.mesh.filter(|_| self.subscription(id, filter).is_some()) {
+            mesh.note_subscription(filter, false);
+        }
         if self.subscriber_mut(id).filters.remove(filter).is_some() {
             self.subscriber_mut(id).load -= weight(filter);
             self.unlist(id, filter, true);
@@ -269,6 +284,23 @@ impl Routes {
     /// How many subscriptions the table holds, and how many the trie.
     pub fn sizes(&self) -> (usize, usize) {
         (self.table.len(), self.trie.len())
+    }
+
+    #[cfg(feature = "mesh")]
+    pub fn report_to(&mut self, mesh: &'static dyn Mesh) {
+        self.mesh = Some(mesh);
+        self.subscribers.iter().for_each(|(id, _)| self.report_all(SubscriberId(id as u32), true));
+    }
+
+    #[cfg(feature = "mesh")]
+    pub fn shares(&self) -> impl Iterator<Item = &Share> {
+        self.shares.keys().filter_map(|filter| self.share(filter))
+    }
+
+    fn report_all(&self, id: SubscriberId, is_held: bool) {
+        if let (Some(mesh), Receiver::Session(_) | Receiver::Tap(_)) = (self.mesh, self.receiver(id)) {
+            self.subscriptions(id).for_each(|(filter, ..)| mesh.note_subscription(&filter, is_held));
+        }
     }
 
     /// A filter that is in the trie stays there, even if a number has come free since.

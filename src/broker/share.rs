@@ -83,6 +83,11 @@ impl Share {
         self.members.entries().iter().any(|(_, member)| member.accepts(access, path, publisher))
     }
 
+    /// How many members are connected.
+    pub fn attendance(&self) -> usize {
+        self.members.entries().iter().filter(|(_, member)| member.session.lock().link.is_some()).count()
+    }
+
     /// Takes a run for the group.
     pub fn deliver(
         &self,

@@ -25,6 +25,12 @@ pub fn run(source: &Source, output: &mut impl Write) -> anyhow::Result<()> {
         writeln!(output, "listener {}://{} admits {admitted}", listener.scheme(), listener.bind)?;
     }
     writeln!(output, "http {}", config.http)?;
+    if let Some(mesh) = &config.mesh {
+        tls::check_mesh(mesh)?;
+        let scheme = if mesh.tls.is_some() { "tls" } else { "tcp" };
+        mesh.listen.iter().try_for_each(|bind| writeln!(output, "mesh listens on {scheme}://{bind}"))?;
+        mesh.connect.iter().try_for_each(|node| writeln!(output, "mesh connects to {scheme}://{node}"))?;
+    }
     writeln!(output, "data_dir {}", inert(&config.data_dir.to_string_lossy()))?;
 
     let groups = config.names.groups().map(|pin| ("group", pin));

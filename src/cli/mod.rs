@@ -10,18 +10,25 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 use crate::config::Source;
 use arguments::{Arguments, Command};
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
+    // Zenoh's lines are for those who debug it; the mesh says what matters in its own words.
+    let zenoh_level = if arguments.log >= LevelFilter::DEBUG { LevelFilter::INFO } else { LevelFilter::OFF };
     tracing_subscriber::fmt()
         .with_writer(io::stderr)
         .with_max_level(arguments.log)
         .with_target(false)
+        .with_ansi(false)
         // Reporting that stderr is gone, on stderr, would panic.
         .log_internal_errors(false)
+        .finish()
+        .with(Targets::new().with_default(arguments.log).with_target("zenoh", zenoh_level))
         .init();
     match run(arguments) {
         Ok(output) => print(&output),

@@ -41,15 +41,31 @@ struct Route {
     subscribers: u64,
 }
 
+#[derive(Deserialize)]
+struct Node {
+    id: String,
+    state: String,
+    groups: Vec<String>,
+    shared_groups: Vec<String>,
+    clients: Vec<String>,
+    bindings: Vec<String>,
+    endpoints: BTreeMap<String, Vec<String>>,
+    queued_messages: u64,
+    queued_bytes: u64,
+}
+
 pub fn run(source: &Source, output: &mut impl Write) -> anyhow::Result<()> {
     let broker = reachable(source.http.map_or_else(|| source.load().map(|config| config.http), Ok)?);
     let metrics = get(broker, "/metrics")?;
     let mut clients: Vec<Client> = get_json(broker, "/clients")?;
     let mut routes: Vec<Route> = get_json(broker, "/routes")?;
+    let nodes: Vec<Node> = get_json(broker, "/nodes")?;
     clients.sort_by(|a, b| (&a.id, &a.user).cmp(&(&b.id, &b.user)));
     routes.sort_by(|a, b| a.filter.cmp(&b.filter));
 
     summary(output, &metrics)?;
+    let headings = ["NODE", "STATE", "CLIENTS", "GROUPS", "BINDINGS", "ENDPOINTS", "QUEUED"];
+    table(output, headings, nodes.into_iter().map(Node::row))?;
     let headings = ["CLIENT", "USER", "FROM", "PROTOCOL", "OUTBOX", "QUEUED", "DROPPED"];
     table(output, headings, clients.iter().map(Client::row))?;
     table(
@@ -138,6 +154,30 @@ impl Client {
 impl Route {
     fn row(self) -> [String; 4] {
         [self.filter, or_dash(&self.address), self.table, self.subscribers.to_string()]
+    }
+}
+
+impl Node {
+    fn row(self) -> [String; 7] {
+        [
+            self.id,
+            self.state,
+            self.clients.len().to_string(),
+            some_of([self.groups, self.shared_groups].concat()),
+            some_of(self.bindings),
+            some_of(self.endpoints.into_keys().collect()),
+            messages(self.queued_messages, self.queued_bytes),
+        ]
+    }
+}
+
+/// The first few names; `/nodes` has them all.
+fn some_of(names: Vec<String>) -> String {
+    const SHOWN: usize = 6;
+    match names.len() {
+        0 => "-".into(),
+        1..=SHOWN => names.join(", "),
+        count => format!("{} and {} more", names[..SHOWN].join(", "), count - SHOWN),
     }
 }
 

@@ -3,6 +3,7 @@
 mod endpoints;
 mod error;
 mod limits;
+mod mesh;
 mod setting;
 mod source;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use topic16_core::Names;
 pub use endpoints::Endpoints;
 pub use error::Error;
 pub use limits::Limits;
+pub use mesh::Mesh;
 pub use source::Source;
 pub use text_file::TextFile;
 
@@ -37,6 +39,7 @@ pub struct Config {
     /// The pinned names, and no leases.
     pub names: Names,
     pub limits: Limits,
+    pub mesh: Option<Mesh>,
     pub endpoints: Endpoints,
 }
 

@@ -8,7 +8,9 @@ use config::{ConfigError, Environment, File, FileFormat, Map, Value};
 use topic16_core::{Names, PinError};
 
 use super::setting::{Section, Setting};
-use super::{Auth, Config, DEFAULT_HTTP, DEFAULT_LISTEN, Error, Limits, Listener, Protocol, TextFile, Tls};
+use super::{
+    Auth, Config, DEFAULT_HTTP, DEFAULT_LISTEN, Error, Limits, Listener, Mesh, Protocol, TextFile, Tls,
+};
 
 /// What the command line said. It is kept so that a reload reads the same file under the same flags.
 #[derive(Debug, Clone, Default)]
@@ -52,6 +54,7 @@ impl Source {
             http: self.http.or(http.flatten()).unwrap_or(DEFAULT_HTTP),
             auth: root.get("auth", |table| table.section(auth))?.unwrap_or_default(),
             names,
+            mesh: root.get("mesh", Mesh::read)?,
             limits: root.get("limits", |table| table.section(Limits::read))?.unwrap_or_default(),
             endpoints: root.get("endpoints", super::endpoints::read)?.unwrap_or_default(),
         })

@@ -38,6 +38,11 @@ impl<'a> TextFile<'a> {
         &self.text
     }
 
+    /// The text with no space around any line, as readers of PEM want it.
+    pub fn trimmed_lines(&self) -> String {
+        self.text().lines().flat_map(|line| [line.trim(), "\n"]).collect()
+    }
+
     /// The lines that say something. One that lost a character in decoding is an error.
     pub fn lines(&self) -> impl Iterator<Item = Result<Line<'_>, Error>> {
         (self.text.lines().zip(1..))

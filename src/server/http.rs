@@ -1,4 +1,4 @@
-//! `/metrics` and `/healthz` for anyone who can reach them; `/clients` and `/routes` for this machine.
+//! `/metrics` and `/healthz` for anyone who can reach them; the JSON reports for this machine.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -19,6 +19,10 @@ pub async fn serve(socket: TcpListener, broker: &'static Broker) {
     let routes = Router::new()
         .route("/clients", get(move || json(|| broker.clients())))
         .route("/routes", get(move || json(|| broker.routes())))
+        .route(
+            "/nodes",
+            get(move || json(|| broker.mesh().map_or(serde_json::json!([]), |mesh| mesh.report()))),
+        )
         .route_layer(middleware::from_fn(only_loopback))
         .route("/metrics", get(metrics))
         .route("/healthz", get(health))

@@ -1,6 +1,8 @@
 //! Putting the parts together: start-up, reload and a clean stop.
 
 mod http;
+#[cfg(not(feature = "mesh"))]
+mod no_mesh;
 mod process;
 mod secrets;
 
@@ -18,7 +20,11 @@ use tokio::{
     task::JoinSet,
 };
 
+#[cfg(not(feature = "mesh"))]
+use self::no_mesh as mesh;
 use self::secrets::Secrets;
+#[cfg(feature = "mesh")]
+use crate::mesh;
 use crate::{
     broker::Broker,
     config::{self, Config, Endpoints, Source},
@@ -28,6 +34,7 @@ use crate::{
     transport::{
         coalescing,
         listener::{self, Listener},
+        tls,
     },
 };
 
@@ -70,17 +77,28 @@ async fn serve(source: &Source, config: Config) -> anyhow::Result<Writer> {
         .map(|listener| bind(listener.scheme(), listener.bind))
         .collect::<Result<_, _>>()?;
     let http_socket = bind("http", config.http)?;
+    config.mesh.iter().try_for_each(tls::check_mesh)?;
+    let mut links = config.mesh.as_ref().map(mesh::open).transpose()?;
     let counters = Arc::new(Counters::default());
-    let (writer, contents) = store::open(&config.data_dir, counters.clone())?;
+    let (writer, mut contents) = store::open(&config.data_dir, counters.clone())?;
+    let mut endpoints = config.endpoints.clone();
+    if let Some(links) = &mut links {
+        links.restore(std::mem::take(&mut contents.notes), &mut endpoints);
+    }
     let broker = Broker::start(
         config.limits,
         config.names,
-        &config.endpoints,
+        &endpoints,
         secrets.access,
         writer.store(),
         contents,
         counters,
     );
+
+    let member = match links {
+        Some(links) => Some(links.join(broker, &config.endpoints).await),
+        None => None,
+    };
 
     let mut accepting = JoinSet::new();
     let mut listeners = Vec::new();
@@ -118,6 +136,10 @@ async fn serve(source: &Source, config: Config) -> anyhow::Result<Writer> {
     wait_until(DRAIN_TIME, || broker.messages_at_stages() == 0 && broker.gauges().outbox_bytes == 0).await;
     broker.shut_down();
     wait_until(CLOSE_TIME, || broker.connections() == 0).await;
+    if let Some(member) = member {
+        wait_until(DRAIN_TIME, || member.is_drained()).await;
+        member.leave().await;
+    }
     Ok(writer)
 }
 
@@ -139,7 +161,10 @@ async fn reread(source: Source, running: Vec<config::Listener>) -> anyhow::Resul
 
 fn reload(secrets: Secrets, endpoints: &Endpoints, broker: &Broker, listeners: &[&Listener]) {
     broker.set_access(secrets.access);
-    broker.set_endpoints(endpoints);
+    match broker.mesh() {
+        Some(mesh) => mesh.declare(endpoints),
+        None => broker.set_endpoints(endpoints),
+    }
     for (listener, guard) in listeners.iter().zip(secrets.listeners) {
         listener.tls.store(guard.tls);
         listener.door.set_admits_anonymous(guard.admits_anonymous);

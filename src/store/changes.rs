@@ -14,6 +14,7 @@ pub struct Changes {
     pub subscriptions: HashMap<(OwnerId, CompactString), Option<SubscriptionRecord>>,
     pub queued: HashMap<(OwnerId, u64), Option<Queued>>,
     pub unreleased: HashMap<(OwnerId, u16), bool>,
+    pub notes: HashMap<Vec<u8>, Option<Vec<u8>>>,
     /// Applied last. An id is not used again while the broker runs.
     pub forgotten: Vec<OwnerId>,
     /// Roughly the work of writing it all, in bytes.
@@ -38,6 +39,7 @@ impl Changes {
                 self.queued.insert((id, position), queued);
             }
             Change::Unreleased(id, packet_id, held) => drop(self.unreleased.insert((id, packet_id), held)),
+            Change::Note(key, value) => drop(self.notes.insert(key, value)),
             Change::Forget(id) => self.forgotten.push(id),
         }
     }
@@ -53,6 +55,7 @@ impl Changes {
         self.subscriptions.extend(newer.subscriptions);
         self.queued.extend(newer.queued);
         self.unreleased.extend(newer.unreleased);
+        self.notes.extend(newer.notes);
         self.forgotten.extend(newer.forgotten);
         self.weight += newer.weight;
     }

@@ -23,6 +23,8 @@ const OWNERS: TableDefinition<u64, &[u8]> = TableDefinition::new("owners");
 const SUBSCRIPTIONS: TableDefinition<(u64, &str), &[u8]> = TableDefinition::new("subscriptions");
 const QUEUED: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("queued");
 const UNRELEASED: TableDefinition<(u64, u16), &[u8]> = TableDefinition::new("unreleased");
+/// Only a node of a mesh has it.
+const NOTES: TableDefinition<&[u8], &[u8]> = TableDefinition::new("notes");
 
 /// Small, since the operating system caches the file too.
 const CACHE_SIZE: usize = 16 << 20;
@@ -105,7 +107,17 @@ impl Database {
         if !orphans.forgotten.is_empty() {
             self.commit(&orphans)?;
         }
-        Ok(Contents { retained, owners: owners.into_values().collect() })
+        let mut notes = Vec::new();
+        match transaction.open_table(NOTES) {
+            Err(redb::TableError::TableDoesNotExist(_)) => {}
+            table => {
+                for row in table?.iter()? {
+                    let (key, value) = row?;
+                    notes.push((key.value().to_vec(), decode(value.value())?));
+                }
+            }
+        }
+        Ok(Contents { retained, owners: owners.into_values().collect(), notes })
     }
 
     /// Writes all the changes or none, durably.
@@ -136,6 +148,12 @@ impl Database {
             }
             for ((id, packet_id), held) in in_key_order(&changes.unreleased) {
                 set(&mut unreleased, (id.0, *packet_id), held.then_some(&()), buffer)?;
+            }
+            if !changes.notes.is_empty() {
+                let mut notes = transaction.open_table(NOTES)?;
+                for (key, value) in in_key_order(&changes.notes) {
+                    set(&mut notes, key.as_slice(), value.as_ref(), buffer)?;
+                }
             }
             for &OwnerId(id) in &changes.forgotten {
                 owners.remove(id)?;

@@ -66,13 +66,19 @@ pub enum Change {
     Unreleased(OwnerId, u16, bool),
     /// Deletes an owner with all that it holds.
     Forget(OwnerId),
+    #[cfg_attr(not(feature = "mesh"), expect(dead_code))]
+    Note(Vec<u8>, Option<Vec<u8>>),
 }
+
+/// A key and a value that mean something to the mesh alone.
+pub type Note = (Vec<u8>, Vec<u8>);
 
 /// All that the store held at start-up, but the queued messages, which stay on disk.
 #[derive(Debug, Default)]
 pub struct Contents {
     pub retained: Vec<OwnedMessage>,
     pub owners: Vec<Holdings>,
+    pub notes: Vec<Note>,
 }
 
 #[derive(Debug)]

@@ -17,7 +17,7 @@ use x509_cert::der::{Decode, Encode};
 
 use self::version1::{AlsoVersion1, Certificate};
 pub use crate::config::Error;
-use crate::config::{TextFile, Tls};
+use crate::config::{Mesh, TextFile, Tls};
 
 pub fn server_config(tls: &Tls) -> Result<Arc<ServerConfig>, Error> {
     #[allow(deprecated, reason = "rustls only objects that ring has no post-quantum key exchange")]
@@ -33,6 +33,12 @@ pub fn server_config(tls: &Tls) -> Result<Arc<ServerConfig>, Error> {
         .with_client_cert_verifier(clients)
         .with_cert_resolver(Arc::new(identity));
     Ok(Arc::new(config))
+}
+
+/// Reads a mesh's files as those of a listener, which names the fault where Zenoh would only retry.
+pub fn check_mesh(mesh: &Mesh) -> Result<(), Error> {
+    let Some(files) = mesh.tls.clone() else { return Ok(()) };
+    server_config(&Tls { cert: files.cert, key: files.key, client_ca: Some(files.ca) }).map(drop)
 }
 
 /// The common name in the certificate that the handshake verified.
@@ -91,5 +97,5 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
 }
 
 fn pem(path: &Path) -> Result<String, Error> {
-    Ok(TextFile::read(path)?.text().lines().flat_map(|line| [line.trim(), "\n"]).collect())
+    Ok(TextFile::read(path)?.trimmed_lines())
 }

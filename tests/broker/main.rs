@@ -12,6 +12,8 @@ mod full_disk;
 mod leaving;
 mod limits;
 mod malformed;
+#[cfg(feature = "mesh")]
+mod mesh;
 mod nats;
 mod properties;
 mod qos;

@@ -6,7 +6,7 @@ use std::{ffi::OsString, fs, net::SocketAddr, path::Path};
 use anyhow::Result;
 use rustls::pki_types::CertificateDer;
 
-use super::{Kind, Setup};
+use super::{Kind, Setup, process::TOPIC16_CONFIG};
 use crate::client::{Protocol, Transport};
 
 pub struct Config<'a> {
@@ -20,8 +20,8 @@ impl Config<'_> {
     /// Returns the arguments that make the broker read what was written.
     pub fn write(&self, kind: Kind) -> Result<[OsString; 2]> {
         let (flag, name, text) = match kind {
-            Kind::Topic16 => ("--config", "topic16.toml", self.topic16() + self.write_acl()?),
-            Kind::Topic16WithoutAcl => ("--config", "topic16.toml", self.topic16()),
+            Kind::Topic16 => ("--config", TOPIC16_CONFIG, self.topic16() + self.write_acl()?),
+            Kind::Topic16WithoutAcl => ("--config", TOPIC16_CONFIG, self.topic16()),
             Kind::FlashMq => ("--config-file", "flashmq.conf", self.flashmq()),
             Kind::Mosquitto => ("-c", "mosquitto.conf", self.mosquitto()),
             Kind::NatsServer => ("-c", "nats.conf", format!("listen: \"{}\"\n", self.address)),

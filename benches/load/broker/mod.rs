@@ -6,7 +6,6 @@ mod process;
 use std::{
     collections::BTreeMap,
     env, fmt,
-    net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
 };
 
@@ -97,7 +96,7 @@ impl Launcher {
     pub fn start(&self, kind: Kind, setup: Setup) -> Result<Broker> {
         // Under target/, since /tmp may be in memory and the store should meet a real disk.
         let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        let address = process::free_address()?;
         let config = Config { directory: directory.path(), address, setup, workers: self.workers };
         let certificate =
             (setup.transport == Transport::Tls).then(|| config.write_certificate()).transpose()?;

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    net::TcpStream,
+    net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
     process::{Child, Command, Stdio},
     thread,
     time::{Duration, Instant},
@@ -19,6 +19,7 @@ use tempfile::TempDir;
 
 use crate::{client::Endpoint, fault::Fault};
 
+pub const TOPIC16_CONFIG: &str = "topic16.toml";
 const THIS_THREAD: Pid = Pid::from_raw(0);
 const LONGEST_START_OR_STOP: Duration = Duration::from_secs(60);
 
@@ -61,6 +62,30 @@ impl Broker {
         self.child = spawn(&mut self.command, self.cores)?;
         self.await_listener()?;
         Ok(started)
+    }
+
+    /// Restarts topic16 as a node of a mesh. Returns the address on which another can connect.
+    pub fn listen_for_mesh(&mut self) -> Result<SocketAddr> {
+        let (file, address) = (self.directory.path().join(TOPIC16_CONFIG), free_address()?);
+        fs::write(&file, format!("{}[mesh]\nlisten = \"{address}\"\n", fs::read_to_string(&file)?))?;
+        self.restart().map(|_| address)
+    }
+
+    /// Starts a node like this one, on the same core, that connects to `mesh`.
+    pub fn start_neighbour(&self, mesh: SocketAddr) -> Result<Self> {
+        let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+        let endpoint = Endpoint { address: free_address()?, certificate: None, ..self.endpoint };
+        let config = fs::read_to_string(self.directory.path().join(TOPIC16_CONFIG))?
+            .replace(&format!("\"{}\"", self.endpoint.address), &format!("\"{}\"", endpoint.address))
+            .replace(&format!("listen = \"{mesh}\""), &format!("connect = [\"{mesh}\"]"));
+        fs::write(directory.path().join(TOPIC16_CONFIG), config)?;
+        let mut command = Command::new(self.command.get_program());
+        command.env_clear().current_dir(directory.path()).args(["--config", TOPIC16_CONFIG]);
+        Self::start(command, endpoint, directory, self.cores)
+    }
+
+    pub fn await_log(&self, word: &str) -> Result<()> {
+        wait_until(|| Ok(fs::read_to_string(self.directory.path().join("log"))?.contains(word)))
     }
 
     /// User and system time of all its threads.
@@ -110,6 +135,10 @@ impl Cores {
         let (broker, generator) = cores.next().zip(cores.next()).context("the load test needs two cores")?;
         Ok(Self { broker, generator })
     }
+}
+
+pub fn free_address() -> Result<SocketAddr> {
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
 }
 
 /// A child inherits its parent's core, so the broker sees one core from its first instruction.

@@ -1,6 +1,9 @@
 //! Throughput: publishers send as fast as deliveries come back, all from one thread.
 
-use std::time::{Duration, Instant};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, ensure};
 use mio::{Events, Poll, Token};
@@ -14,16 +17,34 @@ use crate::{
     figure::{Figure, Readings},
 };
 
+/// Ample for one node to learn of the subscriptions on another.
+const WORD_TIME: Duration = Duration::from_millis(200);
+
+pub fn measure(broker: &Broker, traffic: &Traffic, warm_up: Duration, length: Duration) -> Result<Readings> {
+    measure_between(broker, broker, traffic, warm_up, length)
+}
+
+/// Publishers are on `near`, subscribers on `far`, and the CPU time is that of the busier.
+///
 /// The measured span starts and ends with nothing in flight, so it holds all the work for the
 /// deliveries that it counts.
-pub fn measure(broker: &Broker, traffic: &Traffic, warm_up: Duration, length: Duration) -> Result<Readings> {
-    let mut flood = Flood::connect(&broker.endpoint, traffic)?;
+pub fn measure_between(
+    near: &Broker,
+    far: &Broker,
+    traffic: &Traffic,
+    warm_up: Duration,
+    length: Duration,
+) -> Result<Readings> {
+    let mut flood = Flood::connect(&near.endpoint, &far.endpoint, traffic)?;
+    if near.endpoint.address != far.endpoint.address {
+        thread::sleep(WORD_TIME);
+    }
     flood.run(warm_up)?;
     let started = Instant::now();
-    let (broker_before, own_before) = (broker.cpu_time()?, own_cpu_time()?);
+    let (near_before, far_before, own_before) = (near.cpu_time()?, far.cpu_time()?, own_cpu_time()?);
     let deliveries = flood.run(length)? as f64;
     let elapsed = started.elapsed().as_secs_f64();
-    let broker_cpu = (broker.cpu_time()? - broker_before).as_secs_f64();
+    let broker_cpu = (near.cpu_time()? - near_before).max(far.cpu_time()? - far_before).as_secs_f64();
     let own_cpu = (own_cpu_time()? - own_before).as_secs_f64();
     Ok(Readings(vec![
         (Figure::PerCpuSecond, deliveries / broker_cpu),
@@ -50,7 +71,7 @@ struct Flood<'a> {
 }
 
 impl<'a> Flood<'a> {
-    fn connect(endpoint: &Endpoint, traffic: &'a Traffic) -> Result<Self> {
+    fn connect(endpoint: &Endpoint, far: &Endpoint, traffic: &'a Traffic) -> Result<Self> {
         let mut scratch = Scratch::default();
         let mut idler = Client::connect(endpoint, "idler", Service::Qos0, &mut scratch)?;
         idler.subscribe(&(traffic.idle_filters)(), Service::Qos0, &mut scratch)?;
@@ -62,7 +83,7 @@ impl<'a> Flood<'a> {
         }
         for n in 0..traffic.lanes * traffic.subscribers {
             let lane = n / traffic.subscribers;
-            let mut client = Client::connect(endpoint, &format!("sub{n}"), traffic.service, &mut scratch)?;
+            let mut client = Client::connect(far, &format!("sub{n}"), traffic.service, &mut scratch)?;
             client.subscribe(&(traffic.filters)(lane), traffic.service, &mut scratch)?;
             clients.push(client);
             sinks.push(Sink::new(traffic, lane));

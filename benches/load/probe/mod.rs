@@ -3,6 +3,7 @@
 mod flood;
 mod latency;
 mod memory;
+mod mesh;
 mod retained;
 mod traffic;
 
@@ -21,15 +22,23 @@ pub enum Probe {
     Latency,
     Memory,
     Retained,
+    Hop(Traffic),
+    Join,
 }
 
 impl Probe {
+    pub fn needs_mesh(&self) -> bool {
+        matches!(self, Self::Hop(_) | Self::Join)
+    }
+
     pub fn run(&self, broker: &mut Broker, length: Duration) -> Result<Readings> {
         let warm_up = length.mul_f64(WARM_UP);
         match self {
             Self::Flood(traffic) => flood::measure(broker, traffic, warm_up, length),
             Self::Latency => latency::measure(broker, warm_up, length),
             Self::Memory => memory::measure(broker),
+            Self::Hop(traffic) => mesh::measure_hop(broker, traffic, warm_up, length),
+            Self::Join => mesh::measure_join(broker),
             Self::Retained => retained::measure(broker),
         }
     }

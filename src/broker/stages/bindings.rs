@@ -9,11 +9,11 @@ use std::sync::{
 use compact_str::{CompactString, format_compact};
 use hashbrown::{HashMap, HashSet};
 
-use super::{ENDPOINT_GROUP, STAGE_GROUP};
+use super::{Binding, ENDPOINT_GROUP, STAGE_GROUP};
 use crate::{
     access::Access,
     broker::{
-        Broker,
+        Broker, NodeId,
         session::{Named, Session},
     },
     config::Endpoints,
@@ -28,6 +28,8 @@ pub struct Bindings {
     /// Each endpoint's stages, nearest it first.
     chains: HashMap<CompactString, Vec<CompactString>>,
     holders: HashMap<CompactString, Holder>,
+    /// The names that are held on other nodes.
+    pub(super) abroad: HashMap<CompactString, (NodeId, Binding)>,
     /// Every endpoint that has been held, so that a role can name one by its place here.
     numbered: Vec<CompactString>,
 }
@@ -98,10 +100,25 @@ impl Bindings {
             () if !access.may_read(&session.identity, filter.text) => Err(Unbound::Denied),
             () if !is_declared => Err(Unbound::Undeclared),
             () if self.holder(name).is_some_and(|holder| holder.id != session.id) => Err(Unbound::Held),
+            () if self.abroad.get(name).is_some_and(|(_, other)| other.holder != session.identity) => {
+                Err(Unbound::Held)
+            }
             () if is_stage(name) && !can_answer(session) => Err(Unbound::CannotAnswer),
             () if is_second => Err(Unbound::SecondEndpoint),
             () => Ok(()),
         }
+    }
+
+    /// The names that are held here.
+    #[cfg(feature = "mesh")]
+    pub fn held(&self) -> Vec<(CompactString, Binding)> {
+        let binding = |Holder { session, filters }: &Holder| {
+            let mut filters: Vec<_> = filters.iter().cloned().collect();
+            filters.sort_unstable();
+            let connection = super::tour::connection_of(session).map(|(owner, epoch, _)| (owner.0, epoch));
+            Binding { holder: session.identity.clone(), filters, connection }
+        };
+        self.holders.iter().map(|(name, holder)| (name.clone(), binding(holder))).collect()
     }
 
     /// Notes a subscription that has been made.

@@ -104,6 +104,7 @@ impl<'a> Detour<'a> {
 
 /// The groups with a chain in which a broadcast has subscribers.
 pub(super) fn chained_groups<'a>(route: &'a Route, bindings: &Bindings) -> impl Iterator<Item = &'a str> {
-    let heard = route.arrivals().filter(|(_, hits)| !hits.is_empty());
+    let heard =
+        route.arrivals().filter(|(path, hits)| !hits.is_empty() || route.goes_abroad(path::split(path).0));
     heard.map(|(path, _)| path::split(path).0).filter(|group| !bindings.chain(group).is_empty())
 }

@@ -4,6 +4,7 @@
 //! unlocked the routes, it takes them as far as they can go (`tour`): to wait at a stage (`station`),
 //! or to their subscribers (`arrival`). A QoS 1 or 2 publisher is told through a `promise`.
 
+mod abroad;
 mod arrival;
 mod bindings;
 mod detour;
@@ -15,6 +16,7 @@ mod tour;
 
 use std::sync::Arc;
 
+pub use abroad::{Binding, Reply};
 pub use bindings::{Bindings, Role, Unbound, is_binding};
 use compact_str::CompactString;
 pub use detour::{Detour, Way};

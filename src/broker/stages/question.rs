@@ -4,6 +4,7 @@ use compact_str::{CompactString, format_compact};
 
 use super::{STAGE_GROUP, journey::Journey};
 use crate::{
+    broker::NodeId,
     message::{Message, OwnedMessage},
     path,
     wire::mqtt::properties::{self, CORRELATION_DATA, PAYLOAD_FORMAT, RESPONSE_TOPIC, USER_PROPERTY, Value},
@@ -17,6 +18,8 @@ pub struct Answer<'a> {
     pub stage: &'a str,
     /// The Correlation Data.
     pub number: u64,
+    /// The rest of it, if another node asked.
+    pub asker: Option<NodeId>,
     /// `None` drops the message.
     pub payload: Option<&'a [u8]>,
 }
@@ -28,12 +31,22 @@ pub fn path_at(stage: &str, path: &str) -> CompactString {
 
 /// A journey's message as a stage gets it on `path`, at QoS 0: should it be lost, so is the
 /// connection that was to answer, and its publisher is told.
-pub fn ask<'a>(journey: &'a Journey, path: &'a str, number: u64, encoded: &'a mut Vec<u8>) -> Message<'a> {
+pub fn ask<'a>(
+    journey: &'a Journey,
+    path: &'a str,
+    (number, asker): (u64, Option<NodeId>),
+    encoded: &'a mut Vec<u8>,
+) -> Message<'a> {
     let message = journey.message.view();
     let stage = journey.next_stage().map_or("", |stage| stage);
     encoded.clear();
     properties::write(encoded, RESPONSE_TOPIC, &[&path.as_bytes()[..STAGE_GROUP.len() + 1 + stage.len()]]);
-    properties::write(encoded, CORRELATION_DATA, &[&number.to_be_bytes()]);
+    let correlation = [number, asker.unwrap_or_default().0].map(u64::to_be_bytes);
+    properties::write(
+        encoded,
+        CORRELATION_DATA,
+        &[correlation[..1 + usize::from(asker.is_some())].as_flattened()],
+    );
     properties::write(encoded, USER_PROPERTY, &[FROM.as_bytes(), journey.plan.from.as_bytes()]);
     properties::write(encoded, USER_PROPERTY, &[TO.as_bytes(), journey.plan.to.as_bytes()]);
     for property in properties::iter(message.properties) {
@@ -63,14 +76,22 @@ pub fn amend(message: &mut OwnedMessage, payload: &[u8]) {
 impl<'a> Answer<'a> {
     /// `None` if it has no Correlation Data that could be the broker's.
     pub fn read(message: Message<'a>) -> Option<Self> {
-        let (mut number, mut payload) = (None, Some(message.payload));
+        let (mut asked, mut payload) = (None, Some(message.payload));
         for property in properties::iter(message.properties) {
             match property.value {
-                Value::Binary(correlation) => number = correlation.try_into().ok().map(u64::from_be_bytes),
+                Value::Binary(correlation) => {
+                    let word = |word: &[u8; 8]| u64::from_be_bytes(*word);
+                    asked = match correlation.as_chunks() {
+                        ([number], []) => Some((word(number), None)),
+                        ([number, asker], []) => Some((word(number), Some(NodeId(word(asker))))),
+                        _ => None,
+                    }
+                }
                 Value::Pair(DROP, _) => payload = None,
                 _ => {}
             }
         }
-        Some(Self { stage: path::split(message.path).1?, number: number?, payload })
+        let (number, asker) = asked?;
+        Some(Self { stage: path::split(message.path).1?, number, asker, payload })
     }
 }

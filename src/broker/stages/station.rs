@@ -8,13 +8,16 @@ use std::{
 use hashbrown::{HashMap, hash_map::Entry};
 
 use super::{Traveller, question};
-use crate::{broker::losses::Losses, store::OwnerId};
+use crate::{
+    broker::{NodeId, losses::Losses},
+    store::OwnerId,
+};
 
 /// How long a stage may leave a message unanswered, once it has answered those before it.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// A session, and which of its connections.
-pub type Connection = (OwnerId, u32);
+/// A session, which of its connections, and its node unless that is this one.
+pub type Connection = (OwnerId, u32, Option<NodeId>);
 
 pub struct Station {
     /// Who has been asked. No other connection has seen the questions.

@@ -6,7 +6,7 @@ use compact_str::CompactString;
 use topic16_core::BROADCAST_GROUP;
 
 use super::{
-    Promise, Reach, Stages, Traveller,
+    Promise, Reach, Reply, Stages, Traveller,
     arrival::End,
     detour::{Errand, chained_groups},
     journey::{Journey, Plan},
@@ -16,7 +16,7 @@ use super::{
 use crate::{
     access::Access,
     broker::{
-        Broker, Verdict,
+        Broker, NodeId, Verdict,
         link::why_unsent,
         route::Route,
         routes::Routes,
@@ -46,9 +46,15 @@ struct Desk<'a> {
     path: CompactString,
     path_at_stage: CompactString,
     /// `None` if it has no holder that could answer.
-    holder: Option<&'a Session>,
+    holder: Option<Holder<'a>>,
     /// `None` if the holder has not subscribed to the path.
     terms: Option<Terms>,
+}
+
+#[derive(Clone, Copy)]
+enum Holder<'a> {
+    Here(&'a Session),
+    On(NodeId),
 }
 
 impl Broker {
@@ -56,8 +62,7 @@ impl Broker {
     pub(in crate::broker) fn attend_to_stages(&'static self) {
         self.tour(|tour| {
             for stage in tour.stages.stations.keys().cloned().collect::<Vec<_>>() {
-                let connection = tour.routes.bindings.holder(&stage).and_then(|holder| connection_of(holder));
-                tour.review(&stage, connection);
+                tour.review(&stage, tour.connection_at(&stage));
             }
             tour.stages.stations.values_mut().for_each(Station::shrink);
         });
@@ -97,16 +102,38 @@ impl<'a> Tour<'a> {
                     self.moving.push_back(Traveller { journey, session: publisher.clone(), promise });
                 }
             }
-            Errand::Answer(Answer { stage, number, payload }) => {
+            Errand::Answer(Answer { stage, number, asker: Some(asker), payload }) => {
+                let outcome = payload.map(Into::into).ok_or(Loss::StageDropped);
+                self.routes.mesh.inspect(|mesh| mesh.reply(asker, Reply { stage, number, outcome }));
+            }
+            Errand::Answer(Answer { stage, number, asker: None, payload }) => {
                 let Some(station) = self.stages.stations.get_mut(stage) else { return };
-                if station.asked.is_some_and(|(asked, _)| asked == publisher.id)
+                if station.asked.is_some_and(|(asked, _, node)| asked == publisher.id && node.is_none())
                     && let Some(dropped) = station.settle(number, payload, Some(self.now), &mut self.moving)
                 {
-                    self.services.counters.dropped(Loss::StageDropped).add(1);
-                    self.ends.push(End::stopped(dropped, Verdict::Taken));
+                    self.ends.push(strand(dropped, station, Loss::StageDropped, self.services));
                 }
             }
         }
+    }
+
+    #[cfg(feature = "mesh")]
+    pub fn take_reply(&mut self, from: NodeId, &Reply { stage, number, outcome }: &Reply<'_>) {
+        let Some(station) = self.stages.stations.get_mut(stage) else { return };
+        let payload = outcome.ok().map(|payload| &payload[..]);
+        if station.asked.is_some_and(|(.., node)| node == Some(from))
+            && let Some(stopped) = station.settle(number, payload, Some(self.now), &mut self.moving)
+            && let Err(loss) = outcome
+        {
+            self.ends.push(strand(stopped, station, loss, self.services));
+        }
+    }
+
+    /// The connection that would answer for a stage.
+    fn connection_at(&self, stage: &str) -> Option<Connection> {
+        let bindings = &self.routes.bindings;
+        let abroad = || bindings.abroad.get(stage).and_then(|(node, binding)| binding.connection_on(*node));
+        bindings.holder(stage).and_then(|holder| connection_of(holder)).or_else(abroad)
     }
 
     fn move_on(&mut self) {
@@ -128,24 +155,23 @@ impl<'a> Tour<'a> {
     fn desk(&mut self, stage: &CompactString, journey: &Journey) -> Desk<'a> {
         let path = journey.message.path();
         let path_at_stage = question::path_at(stage, path);
-        let holder = self.routes.bindings.holder(stage).map(|holder| &**holder);
-        let connection = holder.and_then(connection_of);
+        let connection = self.connection_at(stage);
         self.stages.stations.entry_ref(stage).or_insert_with(|| Station::new(self.now));
         self.review(stage, connection);
 
-        let subscriber = holder.and_then(|holder| holder.lock().subscriber);
-        let mut matching = Vec::new();
-        self.routes.visit(&path_at_stage, |hits| {
-            matching
-                .extend(hits.iter().filter(|(id, _)| Some(*id) == subscriber).map(|(_, matched)| *matched));
-        });
-        let question = Message::new(&path_at_stage, &[]);
-        let terms = (!matching.is_empty()).then(|| Terms::of(&question, &matching));
-        let holder = holder.filter(|holder| {
-            connection.is_some()
-                && subscriber.is_some()
-                && (terms.is_none() || self.access.may_read(&holder.identity, &path_at_stage))
-        });
+        let bindings = &self.routes.bindings;
+        let (holder, terms) = match (connection, bindings.holder(stage), bindings.abroad.get(stage)) {
+            (Some((.., None)), Some(holder), _) if holder.lock().subscriber.is_some() => {
+                let terms = terms_for(self.routes, holder, &path_at_stage);
+                let may_ask = terms.is_none() || self.access.may_read(&holder.identity, &path_at_stage);
+                (may_ask.then_some(Holder::Here(holder)), terms)
+            }
+            (Some((.., Some(node))), _, Some((_, binding))) => {
+                let terms = binding.matches(&path_at_stage).then(|| Terms::of(&Message::new(path, &[]), []));
+                (Some(Holder::On(node)), terms)
+            }
+            _ => (None, None),
+        };
         Desk { stage: stage.clone(), path: path.into(), path_at_stage, holder, terms }
     }
 
@@ -164,17 +190,18 @@ impl<'a> Tour<'a> {
             _ if desk.path_at_stage.len() > u16::MAX.into() => Loss::TooLarge,
             (Some(holder), Some(terms)) => {
                 let number = station.next_number();
+                let mesh = self.routes.mesh.filter(|_| matches!(holder, Holder::On(_)));
+                let asked = (number, mesh.map(|mesh| mesh.id()));
                 let question =
-                    question::ask(&traveller.journey, &desk.path_at_stage, number, &mut self.properties);
-                let question = [question];
-                let mut run = Run::new(&question, &mut self.encodings);
-                match &mut holder.lock().link {
-                    None => Loss::StageAbsent,
-                    Some(link) if holder.is_full(link) => Loss::StageFull,
-                    Some(link) => match link.send_run(&mut run, terms.clone(), false, self.services) {
-                        0 => why_unsent(&question[0]),
-                        _ => return station.keep(traveller, Some(self.now)),
-                    },
+                    question::ask(&traveller.journey, &desk.path_at_stage, asked, &mut self.properties);
+                let sent = match holder {
+                    Holder::Here(holder) => put(holder, question, terms.clone(), &mut self.encodings),
+                    Holder::On(node) => mesh
+                        .map_or(Err(Loss::StageAbsent), |mesh| mesh.ask(node, &desk.stage, number, question)),
+                };
+                match sent {
+                    Ok(()) => return station.keep(traveller, Some(self.now)),
+                    Err(loss) => loss,
                 }
             }
         };
@@ -213,13 +240,46 @@ impl<'a> Tour<'a> {
     }
 }
 
-fn connection_of(holder: &Session) -> Option<Connection> {
+/// How a holder has subscribed to a path at its stage, if it has.
+pub(super) fn terms_for(routes: &Routes, holder: &Session, path_at_stage: &str) -> Option<Terms> {
+    let subscriber = holder.lock().subscriber;
+    let mut matching = Vec::new();
+    routes.visit(path_at_stage, |hits| {
+        matching.extend(hits.iter().filter(|(id, _)| Some(*id) == subscriber).map(|(_, matched)| *matched));
+    });
+    (!matching.is_empty()).then(|| Terms::of(&Message::new(path_at_stage, &[]), &matching))
+}
+
+/// Puts a question in a holder's outbox.
+pub(super) fn put(
+    holder: &Session,
+    question: Message<'_>,
+    terms: Terms,
+    encodings: &mut Encodings,
+) -> Result<(), Loss> {
+    match &mut holder.lock().link {
+        None => Err(Loss::StageAbsent),
+        Some(link) if holder.is_full(link) => Err(Loss::StageFull),
+        Some(link) => {
+            match link.send_run(&mut Run::new(&[question], encodings), terms, false, holder.services) {
+                0 => Err(why_unsent(&question)),
+                _ => Ok(()),
+            }
+        }
+    }
+}
+
+pub(super) fn connection_of(holder: &Session) -> Option<Connection> {
     let state = holder.lock();
-    state.link.is_some().then_some((holder.id, state.epoch))
+    state.link.is_some().then_some((holder.id, state.epoch, None))
 }
 
 #[cold]
 fn strand(traveller: Traveller, station: &mut Station, loss: Loss, services: &Services) -> End {
+    if loss == Loss::StageDropped {
+        services.counters.dropped(loss).add(1);
+        return End::stopped(traveller, Verdict::Taken);
+    }
     let stage = traveller.journey.next_stage().map_or("", |stage| stage);
     station.losses.record(services, format_args!("stage {stage:?}"), loss, 1);
     let verdict = if loss == Loss::StageFull { Verdict::Unstored(loss) } else { Verdict::Stranded(loss) };

@@ -95,6 +95,12 @@ fn untidy_files_read_as_clean_ones() {
 }
 
 #[test]
+#[cfg(not(feature = "mesh"))]
+fn a_mesh_needs_a_build_with_that_feature() {
+    assert_mentions(&Setup::new("[mesh]\nlisten = '127.0.0.1:0'").refusal(), &["mesh", "--features mesh"]);
+}
+
+#[test]
 fn the_example_is_valid_with_every_setting_uncommented() {
     let example = fs::read_to_string(shipped("config/topic16.toml")).unwrap();
     let setup = Setup::new("").file(Setup::CONFIG, &example).file("passwd", "").file("acl", "").certified();

@@ -11,8 +11,8 @@ use mqtt_proto::v5::UserProperty;
 
 use crate::support::{Broker, Client, Message};
 
-const ONE_STAGE: &str = "[endpoints]\nB = ['b1']";
-const TWO_ENDPOINTS: &str = "[endpoints]\nA = ['a1', 'a2', 'a3']\nB = ['b1', 'b2']";
+pub const ONE_STAGE: &str = "[endpoints]\nB = ['b1']";
+pub const TWO_ENDPOINTS: &str = "[endpoints]\nA = ['a1', 'a2', 'a3']\nB = ['b1', 'b2']";
 
 /// A client that holds `stage@endpoint` for every topic.
 pub fn holder(broker: &Broker, stage: &str) -> Client {
@@ -32,11 +32,11 @@ pub fn pass(stage: &mut Client, suffix: &str) -> Message {
     question
 }
 
-fn with_property(message: Message, name: &str, value: &str) -> Message {
+pub fn with_property(message: Message, name: &str, value: &str) -> Message {
     let property = UserProperty { name: name.into(), value: value.into() };
     message.with(|properties| properties.user_properties.push(property))
 }
 
-fn user_properties(message: &Message) -> Vec<(&str, &str)> {
+pub fn user_properties(message: &Message) -> Vec<(&str, &str)> {
     message.properties.user_properties.iter().map(|pair| (&*pair.name, &*pair.value)).collect()
 }

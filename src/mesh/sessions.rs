@@ -1,0 +1,108 @@
+//! A client id is live on one node: the one with the newest claim to it.
+
+use std::{collections::HashMap, time::Duration};
+
+use super::{
+    holdings::{Claim, Holding},
+    node::Node,
+    notes::Key,
+    own::Own,
+    peer::Peer,
+};
+use crate::{
+    access::Identity,
+    broker::{Stamp, Tenure},
+};
+
+/// How long a client waits for a move to begin. If one begins later, it joins the client's new session.
+const OFFER_PATIENCE: Duration = Duration::from_secs(5);
+
+impl Node {
+    pub fn restore_claims(&self, sessions: Vec<(Identity, Tenure)>, mut stored: HashMap<Identity, Claim>) {
+        let own = &mut *self.own.lock();
+        let oldest = Claim { since: Stamp { micros: 0, node: self.id }, clean_since: None, is_durable: true };
+        for (identity, tenure) in sessions {
+            own.holdings.sessions.insert(identity.clone(), stored.remove(&identity).unwrap_or(oldest));
+            own.tenures.insert(identity, tenure);
+        }
+        for identity in stored.into_keys() {
+            self.note(&Key::Claim(identity), None::<&Claim>);
+        }
+    }
+
+    /// Tells every node that the client is here now. There is no tenure while its session is fetched.
+    pub fn claim(&self, identity: &Identity, tenure: Option<Tenure>, is_clean_start: bool) {
+        let own = &mut *self.own.lock();
+        let since = self.stamp();
+        let earlier = own.holdings.sessions.get(identity).and_then(|claim| claim.clean_since);
+        own.tenures.extend(tenure.map(|tenure| (identity.clone(), tenure)));
+        let is_durable = own.tenures.get(identity).is_some_and(|tenure| tenure.is_durable);
+        let claim =
+            Claim { since, clean_since: if is_clean_start { Some(since) } else { earlier }, is_durable };
+        if is_durable {
+            self.note(&Key::Claim(identity.clone()), Some(&claim));
+        }
+        self.announce(own, Holding::Session(identity.clone(), Some(claim)));
+    }
+
+    pub fn disclaim(&self, own: &mut Own, identity: &Identity) {
+        if own.tenures.remove(identity).is_some_and(|tenure| tenure.is_durable) {
+            self.note(&Key::Claim(identity.clone()), None::<&Claim>);
+        }
+        self.announce(own, Holding::Session(identity.clone(), None));
+    }
+
+    /// Gives way to another node's claim, if that is the newer.
+    pub fn weigh_claim(&'static self, peer: &'static Peer, identity: &Identity, theirs: Claim) {
+        self.observe(theirs.since);
+        let own = self.own.lock();
+        let ours = own.holdings.sessions.get(identity).copied().filter(|ours| ours.since < theirs.since);
+        let Some((ours, tenure)) = ours.zip(own.tenures.get(identity).copied()) else { return };
+        drop(own);
+        if theirs.clean_since.is_some_and(|clean_since| clean_since > ours.since) {
+            self.broker.surrender(identity, tenure);
+        } else {
+            self.send_session(peer, identity, tenure);
+        }
+    }
+
+    /// Weighs the newest claim again, which may have come while a move was under way.
+    pub fn weigh_claims(&'static self, identity: &Identity) {
+        let claims = self.claims_within_reach(identity);
+        if let Some((peer, claim)) = claims.into_iter().max_by_key(|(_, claim)| claim.since) {
+            self.weigh_claim(peer, identity, claim);
+        }
+    }
+
+    /// Only a client whose session is on another node within reach waits.
+    pub async fn fetch_session(&'static self, identity: Identity) {
+        let is_still = || !self.moves.is_moving(&identity);
+        self.moves.until(is_still).await;
+        let is_elsewhere = || self.claims_within_reach(&identity).iter().any(|(_, claim)| claim.is_durable);
+        if !is_elsewhere() {
+            return;
+        }
+        let _fetching = Fetching(self, &identity);
+        self.claim(&identity, None, false);
+        let _ = tokio::time::timeout(OFFER_PATIENCE, self.moves.until(|| !is_elsewhere())).await;
+        self.moves.until(is_still).await;
+    }
+
+    fn claims_within_reach(&self, identity: &Identity) -> Vec<(&'static Peer, Claim)> {
+        let claim_of = |peer: &'static Peer| Some((peer, *peer.holdings.read().sessions.get(identity)?));
+        self.reachable().into_iter().filter_map(claim_of).collect()
+    }
+}
+
+/// Withdraws a claim that no session came of, even if the client leaves meanwhile.
+struct Fetching<'a>(&'a Node, &'a Identity);
+
+impl Drop for Fetching<'_> {
+    fn drop(&mut self) {
+        let Self(node, identity) = self;
+        let own = &mut *node.own.lock();
+        if !own.tenures.contains_key(identity) {
+            node.disclaim(own, identity);
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Which messages cross, and how they arrive.
+
+use super::*;
+use crate::support::{KIB, MIB};
+
+#[test]
+fn in_a_line_every_qos_arrives_once_and_in_order() {
+    let [a, b, c] = line("");
+    let mut readers = [(&b, "middle", "+/t"), (&c, "end", "house/#")]
+        .map(|(node, id, filter)| node.subscriber(id, filter, 2));
+    await_mesh(&[&a, &b, &c]);
+    for qos in 0..3 {
+        a.publish_all(Message::series("house/t", qos, 0..1000, 48));
+        readers.iter_mut().for_each(|reader| reader.expect_numbers(0..1000));
+    }
+    let big =
+        Message::numbered("house/t", 7, 3 * MIB).qos(1).with(|p| p.content_type = Some("text/plain".into()));
+    a.publish(big.clone());
+    for reader in &mut readers {
+        let message = reader.message();
+        assert!(
+            (message.payload, message.qos, message.properties)
+                == (big.payload.clone(), 1, big.properties.clone())
+        );
+        reader.expect_nothing();
+    }
+}
+
+#[test]
+fn only_groups_that_are_listened_to_cross_a_link() {
+    let (a, b, cable) = pair("");
+    let mut reader = b.subscriber("reader", "house/t", 0);
+    let _local = a.subscriber("local", "garden/u", 0);
+    await_mesh(&[&a, &b]);
+    let before = cable.bytes();
+    a.publish_all(Message::series("garden/t", 0, 0..1000, KIB));
+    assert_eq!(a.connect("asker").try_publish(Message::new("garden/t", "").qos(1)), 0x10);
+    a.publish(Message::new("house/t", "last"));
+    reader.expect("house/t", "last");
+    assert!(cable.bytes() - before < 20 * KIB);
+
+    reader.unsubscribe("house/t");
+    await_mesh(&[&a, &b]);
+    a.publish(Message::new("house/t", "unheard"));
+    assert_eq!(view(&a, &id(&b))["sent"], 1);
+}
+
+#[test]
+fn any_name_crosses_whatever_number_it_has_and_system_topics_stay_at_home() {
+    let (a, b, _cable) = pair("[groups]\ngarden = 1\n[topics]\nu = 1");
+    let paths = ["house/t", "/", "a//b", "$x/?", "*", "@/**", "é/ü"];
+    let mut reader = b.connect("reader");
+    paths.iter().for_each(|path| reader.subscribe(path, 0));
+    let _system = b.subscriber("system", "$SYS/#", 0);
+    await_mesh(&[&a, &b]);
+    a.publish_all(["garden/u"].iter().chain(&paths).map(|path| Message::new(*path, "")));
+    reader.expect_topics(&paths);
+    let mut clock = a.subscriber("clock", "$SYS/broker/uptime", 0);
+    assert_ne!(clock.message().payload, clock.message().payload);
+    assert_eq!(view(&a, &id(&b))["sent"], paths.len());
+}
+
+#[test]
+fn a_broadcast_arrives_in_each_group_that_the_publishers_acl_leaves_open() {
+    let b = node(&[], "");
+    let acl = "topic readwrite #\ntopic deny vault/secret\n";
+    let a = setup(&[b.address("mesh")], "[auth]\nacl_file = 'acl'").file("acl", acl).start();
+    let mut readers = ["house/+", "vault/+", "#"].map(|filter| b.subscriber(filter, filter, 1));
+    await_mesh(&[&a, &b]);
+    a.publish_all(["*/secret", "*/t"].map(|path| Message::new(path, "").qos(1)));
+    readers[0].expect_topics(&["house/secret", "house/t"]);
+    readers[1].expect_topics(&["vault/t"]);
+    readers[2].expect_topics(&["*/t"]);
+}
+
+#[test]
+fn a_shared_group_gives_each_message_to_one_member_in_the_mesh() {
+    let [a, b, c] = line("");
+    let filter = "$share/pool/jobs/#";
+    let mut members = [(&a, "a"), (&b, "b"), (&c, "c")].map(|(node, id)| node.subscriber(id, filter, 1));
+    let mut auditor = c.subscriber("auditor", "jobs/#", 1);
+    await_mesh(&[&a, &b, &c]);
+    for (path, qos) in [("jobs/t", 0), ("jobs/t", 1), ("*/t", 1)] {
+        a.publish_all(Message::series(path, qos, 0..300, 0));
+        let mut numbers: Vec<_> =
+            members.iter_mut().flat_map(|member| [(); 100].map(|()| member.message().number())).collect();
+        numbers.sort_unstable();
+        assert!(numbers.into_iter().eq(0..300));
+        auditor.expect_numbers(0..300);
+        members.iter_mut().for_each(Client::expect_nothing);
+    }
+}
+
+#[test]
+fn a_will_crosses_as_its_node_stops() {
+    let [mut a, b, c] = line("");
+    let mut reader = c.subscriber("reader", "lamp/state", 1);
+    let _lamp = a.connect(Login::new("lamp").will(Message::new("lamp/state", "gone").qos(1)));
+    await_mesh(&[&a, &b, &c]);
+    a.stop(Signal::TERM);
+    reader.expect("lamp/state", "gone");
+}
