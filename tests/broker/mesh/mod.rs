@@ -3,6 +3,7 @@
 mod cable;
 mod failures;
 mod links;
+mod nats;
 mod retained;
 mod routing;
 mod sessions;

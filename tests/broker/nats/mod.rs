@@ -5,13 +5,13 @@ mod crossing;
 mod limits;
 mod official_client;
 mod queues;
-mod raw;
+pub mod raw;
 mod scripts;
 
 use crate::{deploy::fixtures::listener, support::Broker};
 
 /// An MQTT and a NATS listener, after `toml`.
-fn both(toml: &str) -> String {
+pub fn both(toml: &str) -> String {
     format!("{toml}\n{}{}", listener(""), listener("protocol = 'nats'"))
 }
 
