@@ -62,8 +62,10 @@ impl Broker {
         let session = registry.in_tenure(identity, tenure)?;
         self.detach(&mut registry, &session, None);
         self.park_or_end(&mut registry, &session);
-        let belongings = registry.get(identity).map(|_| self.belongings(&session));
-        Some((Transit { broker: self, session, tenure, is_new: false }, belongings?))
+        registry.get(identity)?;
+        self.call_off_journeys(&session);
+        let belongings = self.belongings(&session);
+        Some((Transit { broker: self, session, tenure, is_new: false }, belongings))
     }
 
     /// Takes a session in, or adds its subscriptions to the one that is here. A new one does not hear

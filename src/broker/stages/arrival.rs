@@ -52,11 +52,22 @@ impl Stages {
 }
 
 impl Broker {
+    /// Calls off the QoS 2 messages of a session that leaves for another node. None is acknowledged,
+    /// so its client sends them again there, where nothing would know them for repeats.
+    #[cfg(feature = "mesh")]
+    pub(in crate::broker) fn call_off_journeys(&self, session: &Session) {
+        self.stages.lock().once.retain(|(owner, _), _| *owner != session.id);
+    }
+
     /// The routes are unlocked.
     pub(super) fn end_journeys(&'static self, stages: &mut Stages, ends: &[End]) {
         for ends in ends.chunk_by(End::shares_batch_with) {
             let End { traveller: Traveller { journey, session, .. }, stopped } = &ends[0];
             if let Some((promise, id)) = ends[0].once() {
+                if !stages.once.get(&(session.id, id)).is_some_and(|first| first.is(promise)) {
+                    // It was called off.
+                    continue;
+                }
                 if stopped.is_none() {
                     promise.gather(journey.clone());
                 }

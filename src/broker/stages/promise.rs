@@ -55,6 +55,10 @@ impl Promise {
         self.0.once
     }
 
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(super) fn add_journey(&self) {
         self.0.state.lock().open += 1;
     }

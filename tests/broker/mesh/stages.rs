@@ -109,3 +109,25 @@ fn a_binding_follows_its_session_and_a_reload_reaches_every_node() {
     reload(&a, "reloaded");
     b.wait_for_log(&["\"stage\"", "no longer bound"]);
 }
+
+#[test]
+fn qos_2_arrives_once_if_its_publisher_moves_while_it_is_at_a_stage() {
+    let (a, b, _cable) = pair(ONE_STAGE);
+    let (mut stage, mut reader) = (holder(&a, "b1@B"), a.subscriber("reader", "B/t", 2));
+    let (login, message) = (Login::new("roamer").persistent(), Message::new("B/t", "x").qos(2));
+    let mut before = a.connect(login.clone());
+    before.send(message.packet(1));
+    let first_try = stage.message();
+    await_bindings(&b, &a, &["b1@B"]);
+    await_mesh(&[&a, &b]);
+
+    let mut after = b.connect(login);
+    after.send(message.packet(1));
+    stage.publish(answer(&first_try, "x!"));
+    pass(&mut stage, "!");
+    reader.expect("B/t", "x!");
+    after.receive();
+    b.publish(Message::new("B/t", "last"));
+    pass(&mut stage, "");
+    reader.expect("B/t", "last");
+}
