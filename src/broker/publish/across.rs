@@ -62,10 +62,9 @@ impl<'a> Batch<'a> {
         retained: Option<&Retained>,
     ) -> Outcome {
         if let Some(Origin { node, groups, shares, .. }) = self.origin {
-            let routes = self.view.as_ref().map(|view| &view.routes);
-            let ended =
-                shares.iter().filter(|filter| routes.and_then(|routes| routes.share(filter)).is_none());
-            ended.for_each(|_| mesh.note_loss(*node, Loss::Disconnected, messages.len()));
+            for loss in shares.iter().filter_map(|filter| self.reading_share(filter).err()) {
+                mesh.note_loss(*node, loss, messages.len());
+            }
             let sieve = Sieve { node: Some(*node), shares, groups: groups.as_deref() };
             return self.deliver_here(messages, parcel, retained, sieve);
         }
@@ -83,7 +82,7 @@ impl<'a> Batch<'a> {
                     !self.route.is_broadcast
                         || (self.route.goes_abroad(group) && is_reached(self.arriving, &view.routes, group))
                 },
-                attendance: &|filter| view.routes.share(filter).map(Share::attendance),
+                attendance: &|filter| self.reading_share(filter).ok().map(Share::attendance),
             });
             // A refusal would make the publisher send again what other receivers have, so `taken` prevails.
             outcome.merge(Outcome {
@@ -98,6 +97,16 @@ impl<'a> Batch<'a> {
             outcome.merge(self.deliver_here(messages, parcel, retained, sieve));
         }
         outcome
+    }
+
+    /// A shared group here, if it has a member that may read the batch's path.
+    fn reading_share(&self, filter: &str) -> Result<&Share, Loss> {
+        let routes = &self.view.as_ref().ok_or(Loss::Disconnected)?.routes;
+        let share = routes.share(filter).ok_or(Loss::Disconnected)?;
+        let is_hit = self.route.hits().iter().any(
+            |(id, _)| matches!(routes.receiver(*id), Receiver::Share(hit) if std::ptr::eq(&**hit, share)),
+        );
+        is_hit.then_some(share).ok_or(Loss::Denied)
     }
 }
 

@@ -100,3 +100,19 @@ fn a_will_crosses_as_its_node_stops() {
     a.stop(Signal::TERM);
     reader.expect("lamp/state", "gone");
 }
+
+#[test]
+fn a_shared_group_passes_over_members_here_that_may_not_read_and_counts_those_elsewhere() {
+    let a =
+        setup(&[], "[auth]\nacl_file = 'acl'").file("acl", "topic write #\ntopic read jobs/open\n").start();
+    let b = node(&[&a], "");
+    let filter = "$share/pool/jobs/#";
+    let (_barred, mut member) = (a.subscriber("barred", filter, 1), b.subscriber("member", filter, 1));
+    for (viewer, node) in [(&a, &b), (&b, &a)] {
+        eventually("it is known", || view(viewer, &id(node))["shared_groups"].to_string().contains("jobs"));
+    }
+    a.publish_all(Message::series("jobs/secret", 1, 0..10, 0));
+    member.expect_numbers(0..10);
+    b.publish_all(Message::series("jobs/secret", 1, 0..10, 0));
+    eventually("the other half is counted", || a.dropped("denied") == 5);
+}
