@@ -49,6 +49,12 @@ impl Broker {
         read(self.retained.read().find(path).map(|(_, kept)| &kept.message))
     }
 
+    /// How many retained messages there are, and their size.
+    pub fn retained_totals(&self) -> (usize, usize) {
+        let retained = self.retained.read();
+        (retained.messages, retained.bytes)
+    }
+
     /// The paths of clients' retained messages.
     pub fn retained_paths(&self) -> Vec<CompactString> {
         self.retained.read().paths().filter(|path| !is_system(path)).map(Into::into).collect()

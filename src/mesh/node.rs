@@ -5,7 +5,7 @@ use std::{
     pin::Pin,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     thread::Thread,
     time::{SystemTime, UNIX_EPOCH},
@@ -44,6 +44,8 @@ pub struct Node {
     pub own: Mutex<Own>,
     /// When each retained value was set or deleted.
     pub stamps: Mutex<HashMap<CompactString, Stamp>>,
+    /// The length of all their paths.
+    pub stamped_bytes: AtomicUsize,
     pub peers: ArcSwap<Vec<&'static Peer>>,
     /// How far each node's stream had been taken when this one last stopped.
     pub streams: HashMap<NodeId, (Life, u64)>,
@@ -73,6 +75,7 @@ impl Node {
             own: Mutex::default(),
             clock: latest.map_or(0, |stamp| stamp.micros).into(),
             stamps: Mutex::new(notes.stamps),
+            stamped_bytes: 0.into(),
             peers: ArcSwap::default(),
             streams: notes.streams,
             has_seen_twin: false.into(),

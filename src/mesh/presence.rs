@@ -91,6 +91,7 @@ impl Node {
 
     fn tick(&'static self) {
         self.update_places();
+        self.bound_deletions();
         for &peer in self.peers().iter().filter(|peer| !peer.is_forgotten()) {
             let lost_at = peer.channel.lock().lost_at;
             if lost_at.is_some_and(|lost_at| Instant::now() - lost_at >= self.settings.forget_after) {

@@ -1,6 +1,6 @@
 //! Retained values are the same on every node: of two for one path, the later stamp prevails.
 
-use std::{borrow::Cow, time::Duration};
+use std::{borrow::Cow, sync::atomic::Ordering::Relaxed, time::Duration};
 
 use compact_str::CompactString;
 
@@ -18,7 +18,9 @@ const COPY_BACKLOG: usize = 1 << 20;
 impl Node {
     pub fn set_stamp(&self, path: &str, stamp: Stamp) {
         self.observe(stamp);
-        self.stamps.lock().insert(path.into(), stamp);
+        if self.stamps.lock().insert(path.into(), stamp).is_none() {
+            self.stamped_bytes.fetch_add(path.len(), Relaxed);
+        }
         self.note(&Key::Stamp(path.into()), Some(&stamp));
     }
 
@@ -29,6 +31,7 @@ impl Node {
         for path in paths {
             stamps.entry(path).or_insert(Stamp { micros: 0, node: self.id });
         }
+        self.stamped_bytes.store(stamps.keys().map(CompactString::len).sum(), Relaxed);
     }
 
     /// Copies values and deletions to a peer, at its pace: those that were made on `only`, or else all
@@ -52,12 +55,36 @@ impl Node {
     }
 
     pub fn purge_deletions(&self) {
-        let limit = self.stamp().micros.saturating_sub(DELETION_MEMORY.as_micros() as u64);
+        self.forget_deletions_before(self.stamp().micros.saturating_sub(DELETION_MEMORY.as_micros() as u64));
+    }
+
+    /// Deletions may take as much room again as retained messages may. Beyond that, the older half goes.
+    pub fn bound_deletions(&self) {
+        let (limits, (messages, bytes)) = (self.broker.limits(), self.broker.retained_totals());
+        if self.stamps.lock().len().saturating_sub(messages) <= limits.max_retained_messages
+            && self.stamped_bytes.load(Relaxed).saturating_sub(bytes) <= limits.max_retained_size
+        {
+            return;
+        }
+        let deleted_at = |path: &CompactString| {
+            let stamp = || self.stamps.lock().get(path).map(|stamp| stamp.micros);
+            self.broker.with_retained(path, |kept| stamp().filter(|_| kept.is_none()))
+        };
+        let mut times: Vec<_> = self.stamped_paths(|_| true).iter().filter_map(deleted_at).collect();
+        times.sort_unstable();
+        if let Some(median) = times.get(times.len() / 2) {
+            tracing::warn!("forgetting the oldest deletions of retained messages, as they exceed [limits]");
+            self.forget_deletions_before(median + 1);
+        }
+    }
+
+    fn forget_deletions_before(&self, limit: u64) {
         for path in self.stamped_paths(|stamp| stamp.micros < limit) {
             self.broker.with_retained(&path, |kept| {
                 let mut stamps = self.stamps.lock();
                 if kept.is_none() && stamps.get(&path).is_some_and(|stamp| stamp.micros < limit) {
                     stamps.remove(&path);
+                    self.stamped_bytes.fetch_sub(path.len(), Relaxed);
                     self.note(&Key::Stamp(path.clone()), None::<&Stamp>);
                 }
             });

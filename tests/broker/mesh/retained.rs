@@ -58,3 +58,14 @@ fn after_a_partition_the_later_value_or_deletion_prevails() {
     }
     watcher.expect_nothing();
 }
+
+#[test]
+fn deletions_are_remembered_within_the_limits_on_retained_messages() {
+    let a = node(&[], "[limits]\nmax_retained_messages = 10");
+    retain(&a, "house/t", "kept");
+    a.publish_all((0..1000).map(|n| Message::new(format!("gone/{n}"), "").qos(1).retained()));
+    a.wait_for_log(&["forgetting the oldest deletions"]);
+    retain(&a, "house/u", "last");
+    let b = node(&[&a], "");
+    assert_retained(&b, &[("house/t", "kept"), ("house/u", "last")]);
+}
