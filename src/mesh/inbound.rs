@@ -68,6 +68,7 @@ impl Node {
                 self.moves.changed.notify_waiters();
                 if peer.is_reachable() && !peer.has_greeted.swap(true, Relaxed) {
                     tracing::info!("node {} joined", peer.id);
+                    self.note(&Key::Acquaintance(peer.id), Some(&true));
                 }
             }
             Record::Holding(holding) => {

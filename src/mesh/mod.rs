@@ -91,7 +91,8 @@ impl Opened {
 
     /// Puts a broker that serves no client yet on the mesh.
     pub async fn join(mut self, broker: &'static Broker, endpoints: &config::Endpoints) -> Member {
-        let notes = std::mem::take(&mut self.notes);
+        let mut notes = std::mem::take(&mut self.notes);
+        let acquaintances = std::mem::take(&mut notes.acquaintances);
         let node = Node::start(broker, &self.settings, notes, self.thread.thread().clone()).await;
         node.declare_own(endpoints);
         broker.set_endpoints(&endpoints::in_force(&node.declarations.lock()));
@@ -99,6 +100,7 @@ impl Opened {
         self.address.inspect(|address| tracing::info!("listening for mesh on {address}"));
         // The thread waits for it.
         let _ = self.node.send(node);
+        node.await_greetings(&acquaintances).await;
         Member { node, opened: self }
     }
 }

@@ -24,6 +24,8 @@ pub enum Key {
     Stamp(CompactString),
     Claim(Identity),
     Declaration(NodeId),
+    /// A node to wait for at the next start.
+    Acquaintance(NodeId),
 }
 
 #[derive(Default)]
@@ -33,6 +35,7 @@ pub struct Notes {
     pub stamps: HashMap<CompactString, Stamp>,
     pub claims: HashMap<Identity, Claim>,
     pub declarations: Declarations,
+    pub acquaintances: Vec<NodeId>,
 }
 
 impl Notes {
@@ -52,6 +55,7 @@ impl Notes {
             Key::Stream(node) => drop(self.streams.insert(node, postcard::from_bytes(value)?)),
             Key::Stamp(path) => drop(self.stamps.insert(path, postcard::from_bytes(value)?)),
             Key::Declaration(node) => drop(self.declarations.insert(node, postcard::from_bytes(value)?)),
+            Key::Acquaintance(node) => self.acquaintances.push(node),
             Key::Claim(identity) => drop(self.claims.insert(identity, postcard::from_bytes(value)?)),
         }
         Ok(())

@@ -10,6 +10,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use super::{
     links::Sighting,
     node::Node,
+    notes::Key,
     peer::{Channel, Peer},
     record::{Life, Record},
     stream::Receiver,
@@ -19,6 +20,8 @@ use crate::{broker::NodeId, metrics::Loss};
 const TICK: Duration = Duration::from_millis(100);
 /// How long after its start a node says that its links lead nowhere.
 const LONELY_AFTER: Duration = Duration::from_secs(5);
+/// How long a node that starts waits to hear from the others. They dial it at least once a second.
+const GREETING_PATIENCE: Duration = Duration::from_secs(2);
 const PURGE_INTERVAL: Duration = Duration::from_secs(3600);
 
 impl Node {
@@ -34,6 +37,25 @@ impl Node {
                 _ = ticks.tick() => self.tick(),
                 _ = purges.tick() => self.purge_deletions(),
             }
+        }
+    }
+
+    /// Waits to learn what the others hold. Until then a publish would miss their subscribers and
+    /// their chains, and a client its session.
+    pub async fn await_greetings(&self, acquaintances: &[NodeId]) {
+        let has_greeted = |id: &NodeId| self.peer(*id).is_some_and(|peer| peer.has_greeted.load(Relaxed));
+        let knows_all = || {
+            let sighted = self.reachable();
+            (self.settings.connect.is_empty() || !sighted.is_empty())
+                && sighted.iter().map(|peer| &peer.id).chain(acquaintances).all(has_greeted)
+        };
+        let deadline = Instant::now() + GREETING_PATIENCE;
+        while !knows_all() && Instant::now() < deadline {
+            tokio::time::sleep(TICK / 10).await;
+        }
+        for &id in acquaintances.iter().filter(|id| !has_greeted(id)) {
+            tracing::warn!("node {id} is out of reach; nothing is kept for it until it is back");
+            self.note(&Key::Acquaintance(id), None::<&bool>);
         }
     }
 

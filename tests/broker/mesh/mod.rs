@@ -4,6 +4,7 @@ mod cable;
 mod failures;
 mod links;
 mod nats;
+mod restarts;
 mod retained;
 mod routing;
 mod sessions;
