@@ -118,10 +118,14 @@ impl Broker {
         }));
         broker.restore(contents.owners);
         broker.set_endpoints(endpoints);
-        broker.attend_to_deadlines();
-        broker.publish_system_topics(Duration::ZERO);
-        tokio::spawn(broker.keep_up());
         broker
+    }
+
+    /// Starts what it does by the clock. Wills may be due at once, so it has joined its mesh by now.
+    pub fn wind_up(&'static self) {
+        self.attend_to_deadlines();
+        self.publish_system_topics(Duration::ZERO);
+        tokio::spawn(self.keep_up());
     }
 
     pub fn limits(&self) -> &'static Limits {

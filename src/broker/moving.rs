@@ -52,6 +52,7 @@ impl Broker {
     pub fn surrender(&'static self, identity: &Identity, tenure: Tenure) {
         let mut registry = self.registry.lock();
         let Some(session) = registry.in_tenure(identity, tenure) else { return };
+        withdraw_overdue_will(&mut registry, &session);
         self.detach(&mut registry, &session, None);
         self.end(&mut registry, &session);
     }
@@ -60,6 +61,7 @@ impl Broker {
     pub fn depart(&'static self, identity: &Identity, tenure: Tenure) -> Option<(Transit, Belongings)> {
         let mut registry = self.registry.lock();
         let session = registry.in_tenure(identity, tenure)?;
+        withdraw_overdue_will(&mut registry, &session);
         self.detach(&mut registry, &session, None);
         self.park_or_end(&mut registry, &session);
         registry.get(identity)?;
@@ -232,5 +234,14 @@ impl Drop for Transit {
 impl Registry {
     fn in_tenure(&self, identity: &Identity, tenure: Tenure) -> Option<Arc<Session>> {
         self.get(identity).filter(|session| Tenure::of(session, &session.lock()) == tenure).cloned()
+    }
+}
+
+/// A will that fell due while this node was down would now follow what its client has said since.
+fn withdraw_overdue_will(registry: &mut Registry, session: &Session) {
+    let mut state = session.lock();
+    if state.link.is_none() && state.will_is_due_at().is_some_and(|due_at| due_at <= Timestamp::now()) {
+        registry.unschedule(session, &state);
+        state.will = None;
     }
 }

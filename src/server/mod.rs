@@ -99,6 +99,7 @@ async fn serve(source: &Source, config: Config) -> anyhow::Result<Writer> {
         Some(links) => Some(links.join(broker, &config.endpoints).await),
         None => None,
     };
+    broker.wind_up();
 
     let mut accepting = JoinSet::new();
     let mut listeners = Vec::new();
