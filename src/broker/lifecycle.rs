@@ -100,7 +100,12 @@ impl Broker {
         let saved = session.save(&state);
         let epoch = state.epoch;
         if let Some(mesh) = self.mesh() {
-            mesh.note_connection(&session.identity, Tenure::of(&session, &state), clean_start);
+            mesh.note_connection(
+                &session.identity,
+                Tenure::of(&session, &state),
+                clean_start,
+                state.will.is_some(),
+            );
         }
         drop((state, registry));
 
@@ -175,9 +180,6 @@ impl Broker {
     /// Removes a session that is away, with its subscriptions, leases and queue.
     pub(super) fn end(&'static self, registry: &mut Registry, session: &Arc<Session>) {
         registry.remove(session);
-        if let Some(mesh) = self.mesh() {
-            mesh.note_session_end(&session.identity);
-        }
         let subscriber = session.lock().subscriber.take();
         if let Some(id) = subscriber {
             self.routes.write().remove_subscriber(id);
@@ -185,6 +187,10 @@ impl Broker {
         session.lock().has_ended = true;
         // Before the store forgets the session, or a crash in between would lose it.
         self.publish_will(session);
+        // After the will, for which its client may be waiting on another node.
+        if let Some(mesh) = self.mesh() {
+            mesh.note_session_end(&session.identity);
+        }
         let mut state = session.lock();
         if let Some(mut mailbox) = state.mailbox.take() {
             session.lose(&mut state, Loss::Disconnected, mailbox.queue.discard());

@@ -45,10 +45,14 @@ pub trait Mesh: Sync {
     /// A subscription to `filter` began or ended. A shared group counts by its members.
     fn note_subscription(&self, filter: &str, is_held: bool);
 
-    /// Brings a client's session here, if another node has it.
-    fn fetch(&'static self, identity: Identity) -> Pin<Box<dyn Future<Output = ()> + Send>>;
+    /// Brings a client's session here, if another node has it, and waits for any will that it left there.
+    fn fetch(
+        &'static self,
+        identity: Identity,
+        is_clean_start: bool,
+    ) -> Pin<Box<dyn Future<Output = ()> + Send>>;
 
-    fn note_connection(&self, identity: &Identity, tenure: Tenure, is_clean_start: bool);
+    fn note_connection(&self, identity: &Identity, tenure: Tenure, is_clean_start: bool, has_will: bool);
 
     fn note_session_end(&self, identity: &Identity);
 

@@ -40,6 +40,7 @@ pub struct Claim {
     /// When it last asked for a clean start. It does not want a session that is older.
     pub clean_since: Option<Stamp>,
     pub is_durable: bool,
+    pub has_will: bool,
 }
 
 impl Holdings {

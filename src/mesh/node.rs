@@ -188,12 +188,16 @@ impl Mesh for Node {
         self.count_subscription(filter, is_held);
     }
 
-    fn fetch(&'static self, identity: Identity) -> Pin<Box<dyn Future<Output = ()> + Send>> {
-        Box::pin(self.fetch_session(identity))
+    fn fetch(
+        &'static self,
+        identity: Identity,
+        is_clean_start: bool,
+    ) -> Pin<Box<dyn Future<Output = ()> + Send>> {
+        Box::pin(self.fetch_session(identity, is_clean_start))
     }
 
-    fn note_connection(&self, identity: &Identity, tenure: Tenure, is_clean_start: bool) {
-        self.claim(identity, Some(tenure), is_clean_start);
+    fn note_connection(&self, identity: &Identity, tenure: Tenure, is_clean_start: bool, has_will: bool) {
+        self.claim(identity, Some(tenure), is_clean_start, has_will);
         self.places_changed.notify_one();
     }
 

@@ -20,7 +20,8 @@ const OFFER_PATIENCE: Duration = Duration::from_secs(5);
 impl Node {
     pub fn restore_claims(&self, sessions: Vec<(Identity, Tenure)>, mut stored: HashMap<Identity, Claim>) {
         let own = &mut *self.own.lock();
-        let oldest = Claim { since: Stamp { micros: 0, node: self.id }, clean_since: None, is_durable: true };
+        let oldest =
+            Claim { since: Stamp { micros: 0, node: self.id }, is_durable: true, ..Claim::default() };
         for (identity, tenure) in sessions {
             own.holdings.sessions.insert(identity.clone(), stored.remove(&identity).unwrap_or(oldest));
             own.tenures.insert(identity, tenure);
@@ -31,14 +32,14 @@ impl Node {
     }
 
     /// Tells every node that the client is here now. There is no tenure while its session is fetched.
-    pub fn claim(&self, identity: &Identity, tenure: Option<Tenure>, is_clean_start: bool) {
+    pub fn claim(&self, identity: &Identity, tenure: Option<Tenure>, is_clean_start: bool, has_will: bool) {
         let own = &mut *self.own.lock();
         let since = self.stamp();
         let earlier = own.holdings.sessions.get(identity).and_then(|claim| claim.clean_since);
         own.tenures.extend(tenure.map(|tenure| (identity.clone(), tenure)));
         let is_durable = own.tenures.get(identity).is_some_and(|tenure| tenure.is_durable);
-        let claim =
-            Claim { since, clean_since: if is_clean_start { Some(since) } else { earlier }, is_durable };
+        let clean_since = if is_clean_start { Some(since) } else { earlier };
+        let claim = Claim { since, clean_since, is_durable, has_will };
         if is_durable {
             self.note(&Key::Claim(identity.clone()), Some(&claim));
         }
@@ -74,16 +75,17 @@ impl Node {
         }
     }
 
-    /// Only a client whose session is on another node within reach waits.
-    pub async fn fetch_session(&'static self, identity: Identity) {
-        let is_still = || !self.moves.is_moving(&identity);
+    /// Only a client whose session or will is on another node within reach waits.
+    pub async fn fetch_session(&'static self, identity: Identity, is_clean_start: bool) {
+        let is_still = || is_clean_start || !self.moves.is_moving(&identity);
         self.moves.until(is_still).await;
-        let is_elsewhere = || self.claims_within_reach(&identity).iter().any(|(_, claim)| claim.is_durable);
+        let matters = |claim: &Claim| claim.has_will || (claim.is_durable && !is_clean_start);
+        let is_elsewhere = || self.claims_within_reach(&identity).iter().any(|(_, claim)| matters(claim));
         if !is_elsewhere() {
             return;
         }
         let _fetching = Fetching(self, &identity);
-        self.claim(&identity, None, false);
+        self.claim(&identity, None, is_clean_start, false);
         let _ = tokio::time::timeout(OFFER_PATIENCE, self.moves.until(|| !is_elsewhere())).await;
         self.moves.until(is_still).await;
     }

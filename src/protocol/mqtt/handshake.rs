@@ -104,12 +104,12 @@ impl Handshake {
         let credentials =
             Credentials { user: connect.user.map(Into::into), password: connect.password.map(Into::into) };
         let proof = self.door.authenticate(self.visitor.certified_user.take(), credentials);
-        let mesh = self.door.broker.mesh().filter(|_| !request.clean_start);
-        let resumed = mesh.map(|mesh| (mesh, request.identity.client_id.clone()));
+        let mesh = self.door.broker.mesh();
+        let fetching = mesh.map(|mesh| (mesh, request.identity.client_id.clone(), request.clean_start));
         let proof = async move {
             let proof = proof.await?;
-            if let Some((mesh, client_id)) = resumed {
-                mesh.fetch(Identity { client_id, user: proof.user.clone() }).await;
+            if let Some((mesh, client_id, clean_start)) = fetching {
+                mesh.fetch(Identity { client_id, user: proof.user.clone() }, clean_start).await;
             }
             Ok(proof)
         };

@@ -126,3 +126,22 @@ fn a_node_that_comes_back_from_a_crash_does_not_take_the_id_back() {
     a.publish(Message::new("house/t", "found").qos(1));
     second.expect("house/t", "found");
 }
+
+#[test]
+fn a_will_comes_before_what_its_client_says_on_the_next_node() {
+    let (a, b, _cable) = pair("");
+    let state = |text| Message::new("lamp/state", text).retained();
+    let mut readers = [(&a, "a"), (&b, "b")].map(|(node, id)| node.subscriber(id, "lamp/state", 0));
+    let login = Login::new("lamp").will(state("offline"));
+    let mut connections = vec![a.connect(login.clone())];
+    for (node, reader) in [(&b, 1), (&a, 0)].repeat(5) {
+        await_mesh(&[&a, &b]);
+        let mut lamp = node.connect(login.clone());
+        lamp.publish(state("online"));
+        connections.push(lamp);
+        for at in [reader, 1 - reader] {
+            readers[at].expect("lamp/state", "offline");
+            readers[at].expect("lamp/state", "online");
+        }
+    }
+}
