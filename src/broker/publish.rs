@@ -290,20 +290,6 @@ impl<'a> Batch<'a> {
         Receipt { verdict, ticket: outcome.ticket.max(after) }
     }
 
-    /// `retained` is given if the caller has it locked.
-    #[inline]
-    fn deliver(
-        &mut self,
-        messages: &[Message<'_>],
-        parcel: &mut Parcel,
-        retained: Option<&Retained>,
-    ) -> Outcome {
-        match self.broker.mesh() {
-            Some(mesh) => self.deliver_across(mesh, messages, parcel, retained),
-            None => self.deliver_here(messages, parcel, retained, Sieve::default()),
-        }
-    }
-
     #[inline]
     fn deliver_here(
         &mut self,

@@ -161,6 +161,7 @@ impl Node {
         let awaited = self.reachable_ids();
         let cut = |places| {
             self.announce_places(places);
+            self.confirm_claim(&of.identity);
             self.reachable().into_iter().for_each(|other| tell(other, of, Step::Cut));
         };
         let can_begin = is_wanted && peer.is_reachable() && !under_way.contains_key(&of.identity);

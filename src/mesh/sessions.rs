@@ -46,6 +46,15 @@ impl Node {
         self.announce(own, Holding::Session(identity.clone(), Some(claim)));
     }
 
+    /// Says that a session is here now. Every node hears it before the old node withdraws its own claim,
+    /// so a client that moves on at once still finds the session.
+    pub fn confirm_claim(&self, identity: &Identity) {
+        let own = &mut *self.own.lock();
+        if let Some(&claim) = own.holdings.sessions.get(identity) {
+            self.announce(own, Holding::Session(identity.clone(), Some(Claim { is_durable: true, ..claim })));
+        }
+    }
+
     pub fn disclaim(&self, own: &mut Own, identity: &Identity) {
         if own.tenures.remove(identity).is_some_and(|tenure| tenure.is_durable) {
             self.note(&Key::Claim(identity.clone()), None::<&Claim>);

@@ -53,8 +53,22 @@ impl<'a> Batch<'a> {
         message.retain || !origin.is_copy
     }
 
+    /// `retained` is given if the caller has it locked.
+    #[inline]
+    pub(super) fn deliver(
+        &mut self,
+        messages: &[Message<'_>],
+        parcel: &mut Parcel,
+        retained: Option<&Retained>,
+    ) -> Outcome {
+        match self.broker.mesh() {
+            Some(mesh) => self.deliver_across(mesh, messages, parcel, retained),
+            None => self.deliver_here(messages, parcel, retained, Sieve::default()),
+        }
+    }
+
     #[inline(never)]
-    pub(super) fn deliver_across(
+    fn deliver_across(
         &mut self,
         mesh: &dyn Mesh,
         messages: &[Message<'_>],
