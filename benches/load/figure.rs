@@ -12,6 +12,7 @@ pub enum Figure {
     MedianLatency,
     TailLatency,
     BytesPerConnection,
+    StageOverRelay,
     StartUp,
     Join,
     SubscribeInSmallStore,
@@ -32,6 +33,7 @@ impl Figure {
             Self::TailLatency => "one way, p99",
             Self::BytesPerConnection => "memory a connection",
             Self::Join => "joining",
+            Self::StageOverRelay => "CPU time ÷ a relay's",
             Self::StartUp => "start-up",
             Self::SubscribeInSmallStore => "100 matches in 1,000",
             Self::SubscribeInLargeStore => "100 matches in 1,000,000",
@@ -41,7 +43,7 @@ impl Figure {
     /// `value` to three digits, with its unit.
     pub fn show(self, value: f64) -> String {
         let unit = match self {
-            Self::BrokerBusy | Self::GeneratorBusy => return format!("{value:.2}"),
+            Self::BrokerBusy | Self::GeneratorBusy | Self::StageOverRelay => return format!("{value:.2}"),
             Self::PerCpuSecond | Self::PerSecond => "",
             Self::BytesPerConnection => "B",
             _ => "s",

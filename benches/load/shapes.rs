@@ -54,6 +54,8 @@ pub const SHAPES: &[Shape] = &[
     nats("nats-pipe", PIPE),
     nats("nats-fan-out", FAN_OUT),
     nats("nats-queue", QUEUE_GROUP),
+    stage("stage", 1),
+    stage("stage-flood", 256),
     mesh("mesh-hop", Probe::Hop(PIPE), &[(PerCpuSecond, Over(1e6))]),
     mesh("mesh-varied", Probe::Hop(VARIED), &[(PerCpuSecond, Target::None)]),
     mesh("mesh-join", Probe::Join, &[(Join, Under(2.0))]),
@@ -138,6 +140,11 @@ const fn mqtt5(name: &'static str, traffic: Traffic, goals: &'static [(Figure, T
         setup: Setup { protocol: Protocol::Mqtt(Version::V5), ..PLAIN },
         ..mqtt(name, Flood(traffic), goals)
     }
+}
+
+const fn stage(name: &'static str, batch: usize) -> Shape {
+    let goals = &[(PerCpuSecond, Target::None), (StageOverRelay, Under(1.0))];
+    Shape { probe: Probe::Stage(batch), rivals: &[], ..mqtt5(name, PIPE, goals) }
 }
 
 const fn mesh(name: &'static str, probe: Probe, goals: &'static [(Figure, Target)]) -> Shape {

@@ -66,9 +66,15 @@ impl Broker {
 
     /// Restarts topic16 as a node of a mesh. Returns the address on which another can connect.
     pub fn listen_for_mesh(&mut self) -> Result<SocketAddr> {
-        let (file, address) = (self.directory.path().join(TOPIC16_CONFIG), free_address()?);
-        fs::write(&file, format!("{}[mesh]\nlisten = \"{address}\"\n", fs::read_to_string(&file)?))?;
-        self.restart().map(|_| address)
+        let address = free_address()?;
+        self.reconfigure(&format!("[mesh]\nlisten = \"{address}\"\n")).map(|()| address)
+    }
+
+    /// Restarts topic16 with one more section in its configuration.
+    pub fn reconfigure(&mut self, section: &str) -> Result<()> {
+        let file = self.directory.path().join(TOPIC16_CONFIG);
+        fs::write(&file, fs::read_to_string(&file)? + section)?;
+        self.restart().map(drop)
     }
 
     /// Starts a node like this one, on the same core, that connects to `mesh`.

@@ -1,6 +1,7 @@
 //! A minimal client of either protocol over any transport. It blocks while it connects and
 //! subscribes, and stops blocking once it joins a poll.
 
+mod echo;
 mod frame;
 mod link;
 mod mqtt;

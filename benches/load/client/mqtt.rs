@@ -55,6 +55,17 @@ pub fn publish(version: Version, message: &Publish, out: &mut Vec<u8>) -> usize 
     out.len() - message.payload.len()
 }
 
+/// Appends the PUBLISH at the start of `bytes` without its last level, and returns what follows it.
+pub fn republish_one_level_up<'a>(bytes: &'a [u8], out: &mut Vec<u8>) -> Option<&'a [u8]> {
+    let (body, after) = split_counted(bytes.get(1..)?)?;
+    let (path_length, body) = body.split_first_chunk()?;
+    let (path, rest) = body.split_at_checked(u16::from_be_bytes(*path_length).into())?;
+    let parent = &path[..path.iter().rposition(|&byte| byte == b'/')?];
+    out.push(PUBLISH);
+    put_counted(&[&(parent.len() as u16).to_be_bytes(), parent, rest].concat(), out);
+    Some(after)
+}
+
 #[inline(always)]
 pub fn parse<'a>(version: Version, bytes: &'a [u8], replies: &mut Vec<u8>) -> Option<(Frame<'a>, &'a [u8])> {
     let (&first, rest) = bytes.split_first()?;

@@ -5,6 +5,7 @@ mod latency;
 mod memory;
 mod mesh;
 mod retained;
+mod stage;
 mod traffic;
 
 use std::time::Duration;
@@ -22,6 +23,8 @@ pub enum Probe {
     Latency,
     Memory,
     Retained,
+    /// With this many messages a write.
+    Stage(usize),
     Hop(Traffic),
     Join,
 }
@@ -39,6 +42,7 @@ impl Probe {
             Self::Memory => memory::measure(broker),
             Self::Hop(traffic) => mesh::measure_hop(broker, traffic, warm_up, length),
             Self::Join => mesh::measure_join(broker),
+            Self::Stage(batch) => stage::measure(broker, *batch, warm_up, length),
             Self::Retained => retained::measure(broker),
         }
     }
