@@ -6,14 +6,21 @@ use std::fmt;
 pub enum Figure {
     PerCpuSecond,
     PerSecond,
+    Connections,
+    Subscriptions,
+    Visits,
+    CostOverEmpty,
     /// CPU time over elapsed time.
     BrokerBusy,
     GeneratorBusy,
     MedianLatency,
     TailLatency,
     BytesPerConnection,
+    IdleBytes,
     StageOverRelay,
     StartUp,
+    Scrape,
+    Status,
     Join,
     SubscribeInSmallStore,
     SubscribeInLargeStore,
@@ -27,6 +34,13 @@ impl Figure {
         match self {
             Self::PerCpuSecond => "deliveries a CPU second",
             Self::PerSecond => "deliveries a second",
+            Self::Connections => "connections a CPU second",
+            Self::Subscriptions => "subscriptions a CPU second",
+            Self::Visits => "visits a CPU second",
+            Self::CostOverEmpty => "CPU time ÷ an empty broker's",
+            Self::IdleBytes => "memory",
+            Self::Scrape => "`/metrics`",
+            Self::Status => "`status`",
             Self::BrokerBusy => "cores for the broker",
             Self::GeneratorBusy => "for the generator",
             Self::MedianLatency => "one way, median",
@@ -40,12 +54,22 @@ impl Figure {
         }
     }
 
+    /// Whether more is better.
+    pub fn is_rate(self) -> bool {
+        matches!(
+            self,
+            Self::PerCpuSecond | Self::PerSecond | Self::Connections | Self::Subscriptions | Self::Visits
+        )
+    }
+
     /// `value` to three digits, with its unit.
     pub fn show(self, value: f64) -> String {
         let unit = match self {
-            Self::BrokerBusy | Self::GeneratorBusy | Self::StageOverRelay => return format!("{value:.2}"),
-            Self::PerCpuSecond | Self::PerSecond => "",
-            Self::BytesPerConnection => "B",
+            Self::BrokerBusy | Self::GeneratorBusy | Self::StageOverRelay | Self::CostOverEmpty => {
+                return format!("{value:.2}");
+            }
+            _ if self.is_rate() => "",
+            Self::BytesPerConnection | Self::IdleBytes => "B",
             _ => "s",
         };
         let prefixes = [(1e6, "M"), (1e3, "k"), (1.0, ""), (1e-3, "m"), (1e-6, "µ")];

@@ -2,12 +2,14 @@
 //! a table of medians. docs/performance.md has the method.
 
 mod broker;
+mod chart;
 mod client;
 mod fault;
 mod figure;
 mod probe;
 mod report;
 mod shapes;
+mod traffics;
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
@@ -37,9 +39,9 @@ struct Options {
     /// The measured length of a run
     #[arg(long, default_value = "1", value_parser = seconds)]
     seconds: Duration,
-    /// Threads for each broker; with more than one, nothing is pinned
-    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
-    workers: u16,
+    /// Also draw the rates, over the fastest peer's, in this SVG file
+    #[arg(long)]
+    chart: Option<PathBuf>,
     /// The topic16 binary [default: the one just built]
     #[arg(long, default_value = env!("CARGO_BIN_EXE_topic16"), hide_default_value = true)]
     topic16: PathBuf,
@@ -54,7 +56,7 @@ fn main() -> Result<ExitCode> {
     }
     let options = Options::parse();
     let peers = if options.alone { Some(&[][..]) } else { options.peers.as_deref() };
-    let launcher = Launcher::new(&options.topic16, peers, options.workers)?;
+    let launcher = Launcher::new(&options.topic16, peers)?;
     let is_default = |shape: &Shape| cfg!(feature = "mesh") || !shape.probe.needs_mesh();
     let chosen = |shape: &&Shape| {
         (options.shapes.is_empty() && is_default(shape)) || options.shapes.iter().any(|n| n == shape.name)
@@ -65,6 +67,9 @@ fn main() -> Result<ExitCode> {
         report.add(shape, contest(shape, &launcher, &options));
     }
     print!("{report}");
+    if let Some(file) = &options.chart {
+        std::fs::write(file, chart::draw(&report.leads()))?;
+    }
     Ok(if report.topic16_failed() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 

@@ -31,6 +31,16 @@ impl Report {
         self.outcomes().any(|outcome| outcome.kind.is_topic16() && outcome.failed())
     }
 
+    /// For each shape whose first figure is a rate, topic16's over the fastest peer's.
+    pub fn leads(&self) -> Vec<(&str, f64)> {
+        let leads = self.contests.iter().filter_map(|(shape, outcomes)| {
+            let figure = Some(shape.goals.first()?.0).filter(|figure| figure.is_rate())?;
+            let ours = median(outcomes, Kind::Topic16, figure)?;
+            Some((shape.name, ours / median(outcomes, best_peer(outcomes, figure)?, figure)?))
+        });
+        leads.collect()
+    }
+
     fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
         self.contests.iter().flat_map(|(_, outcomes)| outcomes)
     }
@@ -55,11 +65,7 @@ impl fmt::Display for Report {
                         outcome(kind).map(|outcome| outcome.cell(figure)).unwrap_or_default()
                     )?;
                 }
-                writeln!(
-                    f,
-                    " {} |",
-                    judge(figure, target, |kind| outcome(kind)?.median(figure)).join(" | ")
-                )?;
+                writeln!(f, " {} |", judge(figure, target, outcomes).join(" | "))?;
             }
         }
         Ok(())
@@ -97,12 +103,29 @@ impl Outcome {
     }
 }
 
+fn median(outcomes: &[Outcome], kind: Kind, figure: Figure) -> Option<f64> {
+    outcomes.iter().find(|outcome| outcome.kind == kind)?.median(figure)
+}
+
+fn best_peer(outcomes: &[Outcome], figure: Figure) -> Option<Kind> {
+    let sign = if figure.is_rate() { 1.0 } else { -1.0 };
+    let peers = outcomes.iter().filter(|outcome| !outcome.kind.is_topic16());
+    let merits = peers.filter_map(|outcome| Some((outcome.kind, sign * outcome.median(figure)?)));
+    merits.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(kind, _)| kind)
+}
+
 /// The ratio, target and result cells of a row.
-fn judge(figure: Figure, target: Target, median: impl Fn(Kind) -> Option<f64>) -> [String; 3] {
+fn judge(figure: Figure, target: Target, outcomes: &[Outcome]) -> [String; 3] {
+    let median = |kind| median(outcomes, kind, figure);
     let ours = median(Kind::Topic16);
     let over = |rival| Some(ours? / median(rival)?);
     let (ratio, wanted, met) = match target {
         Target::None => return Default::default(),
+        Target::Best => {
+            let no_worse = if figure.is_rate() { Target::AtLeast } else { Target::AtMost };
+            let peer = best_peer(outcomes, figure).unwrap_or(Kind::FlashMq);
+            return judge(figure, no_worse(1.0, peer), outcomes);
+        }
         Target::AtLeast(factor, rival) => {
             (over(rival), format!("≥ {factor} × {rival}"), over(rival).map(|ratio| ratio >= factor))
         }

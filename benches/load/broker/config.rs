@@ -13,17 +13,21 @@ pub struct Config<'a> {
     pub directory: &'a Path,
     pub address: SocketAddr,
     pub setup: Setup,
-    pub workers: u16,
 }
 
 impl Config<'_> {
     /// Returns the arguments that make the broker read what was written.
     pub fn write(&self, kind: Kind) -> Result<[OsString; 2]> {
         let (flag, name, text) = match kind {
-            Kind::Topic16 => ("--config", TOPIC16_CONFIG, self.topic16() + self.write_acl()?),
-            Kind::Topic16WithoutAcl => ("--config", TOPIC16_CONFIG, self.topic16()),
-            Kind::FlashMq => ("--config-file", "flashmq.conf", self.flashmq()),
-            Kind::Mosquitto => ("-c", "mosquitto.conf", self.mosquitto()),
+            Kind::Topic16 | Kind::Baseline => {
+                ("--config", TOPIC16_CONFIG, self.topic16() + self.write_acl("[auth]\nacl_file = \"acl\"\n")?)
+            }
+            Kind::FlashMq => (
+                "--config-file",
+                "flashmq.conf",
+                self.flashmq() + self.write_acl("mosquitto_acl_file acl\n")?,
+            ),
+            Kind::Mosquitto => ("-c", "mosquitto.conf", self.mosquitto() + self.write_acl("acl_file acl\n")?),
             Kind::NatsServer => ("-c", "nats.conf", format!("listen: \"{}\"\n", self.address)),
         };
         let file = self.directory.join(name);
@@ -39,9 +43,9 @@ impl Config<'_> {
         Ok(made.cert.der().clone())
     }
 
-    /// Returns the section that names the file. Every rule binds the test's clients, and the one
-    /// that lets their messages through comes last.
-    fn write_acl(&self) -> Result<&'static str> {
+    /// Returns `setting`, which names the file, if there is one. Every rule binds the test's clients, and
+    /// the one that lets their messages through comes last.
+    fn write_acl(&self, setting: &'static str) -> Result<&'static str> {
         if self.setup.acl_rules == 0 {
             return Ok("");
         }
@@ -53,7 +57,7 @@ impl Config<'_> {
         };
         let rules: String = (1..self.setup.acl_rules).map(rule).collect();
         fs::write(self.directory.join("acl"), rules + "topic readwrite +/t\n")?;
-        Ok("[auth]\nacl_file = \"acl\"\n")
+        Ok(setting)
     }
 
     fn topic16(&self) -> String {
@@ -63,7 +67,7 @@ impl Config<'_> {
             (_, Transport::Tls) => "tls = { cert = \"cert.pem\", key = \"key.pem\" }",
             (_, Transport::WebSocket) => "protocol = \"websocket\"",
         };
-        let Self { address, workers, .. } = self;
+        let (address, workers) = (self.address, self.setup.workers);
         format!(
             "data_dir = \"data\"\n\
              workers = {workers}\n\
@@ -81,7 +85,7 @@ impl Config<'_> {
             Transport::Tls => "protocol mqtt\nfullchain cert.pem\nprivkey key.pem",
             Transport::WebSocket => "protocol websockets",
         };
-        let (ip, port, workers) = (self.address.ip(), self.address.port(), self.workers);
+        let (ip, port, workers) = (self.address.ip(), self.address.port(), self.setup.workers);
         format!(
             "thread_count {workers}\n\
              allow_anonymous true\n\
@@ -100,9 +104,14 @@ impl Config<'_> {
     }
 
     fn mosquitto(&self) -> String {
+        let tls =
+            if self.setup.transport == Transport::Tls { "certfile cert.pem\nkeyfile key.pem" } else { "" };
         let (ip, port) = (self.address.ip(), self.address.port());
+        // As root it would become another user, who cannot read its files.
         format!(
-            "listener {port} {ip}\n\
+            "user root\n\
+             listener {port} {ip}\n\
+             {tls}\n\
              allow_anonymous true\n\
              connection_messages false\n\
              persistence false\n\

@@ -1,6 +1,7 @@
 //! Finds the brokers, and starts each on loopback in a directory of its own.
 
 mod config;
+mod cores;
 mod process;
 
 use std::{
@@ -15,8 +16,8 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use crate::client::{Endpoint, Protocol, Transport};
 use config::Config;
+use cores::Cores;
 pub use process::Broker;
-use process::Cores;
 
 /// The peers come from the command line; topic16 always runs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -27,8 +28,9 @@ pub enum Kind {
     FlashMq,
     Mosquitto,
     NatsServer,
+    /// topic16 with one worker and no ACL.
     #[value(skip)]
-    Topic16WithoutAcl,
+    Baseline,
 }
 
 /// What a broker is configured to serve.
@@ -37,17 +39,18 @@ pub struct Setup {
     pub protocol: Protocol,
     pub transport: Transport,
     pub acl_rules: usize,
+    /// With more than one, nothing is pinned.
+    pub workers: u16,
 }
 
 pub struct Launcher {
     programs: BTreeMap<Kind, PathBuf>,
-    workers: u16,
-    cores: Option<Cores>,
+    cores: Cores,
 }
 
 impl Kind {
     pub fn is_topic16(self) -> bool {
-        matches!(self, Self::Topic16 | Self::Topic16WithoutAcl)
+        matches!(self, Self::Topic16 | Self::Baseline)
     }
 
     /// Debian puts brokers in /usr/sbin, which is not on an ordinary user's PATH.
@@ -66,14 +69,14 @@ impl fmt::Display for Kind {
             Self::FlashMq => "FlashMQ",
             Self::Mosquitto => "Mosquitto",
             Self::NatsServer => "nats-server",
-            Self::Topic16WithoutAcl => "topic16 without ACL",
+            Self::Baseline => "baseline",
         })
     }
 }
 
 impl Launcher {
     /// A peer that is named must be installed. With none named, those installed take part.
-    pub fn new(topic16: &Path, peers: Option<&[Kind]>, workers: u16) -> Result<Self> {
+    pub fn new(topic16: &Path, peers: Option<&[Kind]>) -> Result<Self> {
         let topic16 = topic16.canonicalize().with_context(|| format!("cannot find {}", topic16.display()))?;
         let mut programs = BTreeMap::from([(Kind::Topic16, topic16.clone())]);
         for &peer in peers.unwrap_or(Kind::value_variants()) {
@@ -82,11 +85,11 @@ impl Launcher {
             programs.extend(program.map(|program| (peer, program)));
         }
         programs.iter().for_each(|(kind, program)| eprintln!("{kind} is {}", program.display()));
-        programs.insert(Kind::Topic16WithoutAcl, topic16);
+        programs.insert(Kind::Baseline, topic16);
 
         let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
         setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
-        Ok(Self { programs, workers, cores: (workers == 1).then(Cores::choose).transpose()? })
+        Ok(Self { programs, cores: Cores::choose()? })
     }
 
     pub fn has(&self, kind: Kind) -> bool {
@@ -97,7 +100,9 @@ impl Launcher {
         // Under target/, since /tmp may be in memory and the store should meet a real disk.
         let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
         let address = process::free_address()?;
-        let config = Config { directory: directory.path(), address, setup, workers: self.workers };
+        let cores = if setup.workers == 1 { self.cores } else { self.cores.shared()? };
+        let setup = if kind == Kind::Baseline { Setup { acl_rules: 0, workers: 1, ..setup } } else { setup };
+        let config = Config { directory: directory.path(), address, setup };
         let certificate =
             (setup.transport == Transport::Tls).then(|| config.write_certificate()).transpose()?;
         let mut command = std::process::Command::new(&self.programs[&kind]);
@@ -105,6 +110,6 @@ impl Launcher {
         command.env_clear().current_dir(directory.path()).args(config.write(kind)?);
         let endpoint =
             Endpoint { address, protocol: setup.protocol, transport: setup.transport, certificate };
-        Broker::start(command, endpoint, directory, self.cores)
+        Broker::start(command, endpoint, directory, cores)
     }
 }

@@ -1,6 +1,7 @@
 //! A running broker: its start and end, its core, and what it has used.
 
 use std::{
+    ffi::OsStr,
     fs::{self, File},
     net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
     process::{Child, Command, Stdio},
@@ -10,17 +11,17 @@ use std::{
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use nix::{
-    sched::{CpuSet, sched_getaffinity, sched_setaffinity},
     sys::signal::{Signal, kill},
     time::clock_getcpuclockid,
     unistd::Pid,
 };
 use tempfile::TempDir;
 
+use super::cores::Cores;
 use crate::{client::Endpoint, fault::Fault};
 
 pub const TOPIC16_CONFIG: &str = "topic16.toml";
-const THIS_THREAD: Pid = Pid::from_raw(0);
+const REST: Duration = Duration::from_millis(100);
 const LONGEST_START_OR_STOP: Duration = Duration::from_secs(60);
 
 /// Dropping it kills the process and removes its files.
@@ -28,27 +29,16 @@ pub struct Broker {
     pub endpoint: Endpoint,
     child: Child,
     command: Command,
-    cores: Option<Cores>,
+    cores: Cores,
     directory: TempDir,
-}
-
-#[derive(Clone, Copy)]
-pub struct Cores {
-    broker: usize,
-    generator: usize,
 }
 
 impl Broker {
     /// Returns once the broker listens.
-    pub fn start(
-        mut command: Command,
-        endpoint: Endpoint,
-        directory: TempDir,
-        cores: Option<Cores>,
-    ) -> Result<Self> {
+    pub fn start(mut command: Command, endpoint: Endpoint, directory: TempDir, cores: Cores) -> Result<Self> {
         let log = File::create(directory.path().join("log"))?;
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-        let child = spawn(&mut command, cores)?;
+        let child = cores.spawn(&mut command)?;
         let mut broker = Self { endpoint, child, command, cores, directory };
         broker.await_listener().map_err(|error| broker.explain(error))?;
         Ok(broker)
@@ -59,7 +49,7 @@ impl Broker {
         kill(self.pid(), Signal::SIGTERM)?;
         wait_until(|| Ok(self.child.try_wait()?.is_some())).context("while stopping")?;
         let started = Instant::now();
-        self.child = spawn(&mut self.command, self.cores)?;
+        self.child = self.cores.spawn(&mut self.command)?;
         self.await_listener()?;
         Ok(started)
     }
@@ -85,13 +75,42 @@ impl Broker {
             .replace(&format!("\"{}\"", self.endpoint.address), &format!("\"{}\"", endpoint.address))
             .replace(&format!("listen = \"{mesh}\""), &format!("connect = [\"{mesh}\"]"));
         fs::write(directory.path().join(TOPIC16_CONFIG), config)?;
-        let mut command = Command::new(self.command.get_program());
+        let mut command = Command::new(self.program());
         command.env_clear().current_dir(directory.path()).args(["--config", TOPIC16_CONFIG]);
         Self::start(command, endpoint, directory, self.cores)
     }
 
     pub fn await_log(&self, word: &str) -> Result<()> {
-        wait_until(|| Ok(fs::read_to_string(self.directory.path().join("log"))?.contains(word)))
+        wait_until(|| Ok(self.log()?.contains(word)))
+    }
+
+    /// Waits until it has finished all that it was asked to do.
+    pub fn await_rest(&self) -> Result<()> {
+        wait_until(|| {
+            let before = self.cpu_time()?;
+            thread::sleep(REST);
+            Ok(self.cpu_time()? - before < REST / 20)
+        })
+    }
+
+    pub fn program(&self) -> &OsStr {
+        self.command.get_program()
+    }
+
+    pub fn http_address(&self) -> Result<String> {
+        let log = self.log()?;
+        let address = log.lines().find_map(|line| line.split_once("listening for http on "));
+        Ok(address.context("it has no HTTP listener")?.1.into())
+    }
+
+    /// Repeats `act`, which returns how many things it did, for `length` and at least once. Returns
+    /// the broker's CPU seconds for each thing.
+    pub fn cpu_for_each(&self, length: Duration, mut act: impl FnMut() -> Result<usize>) -> Result<f64> {
+        let (started, before, mut things) = (Instant::now(), self.cpu_time()?, 0);
+        while things == 0 || started.elapsed() < length {
+            things += act()?;
+        }
+        Ok((self.cpu_time()? - before).as_secs_f64() / things as f64)
     }
 
     /// User and system time of all its threads.
@@ -107,11 +126,14 @@ impl Broker {
 
     /// Adds the broker's last words to `error`.
     pub fn explain(&self, error: Error) -> Error {
-        let log = fs::read_to_string(self.directory.path().join("log")).unwrap_or_default();
-        match log.lines().next_back() {
+        match self.log().unwrap_or_default().lines().next_back() {
             Some(line) => error.context(format!("after logging {line:?}")),
             None => error,
         }
+    }
+
+    fn log(&self) -> Result<String> {
+        Ok(fs::read_to_string(self.directory.path().join("log"))?)
     }
 
     fn await_listener(&mut self) -> Result<()> {
@@ -133,40 +155,15 @@ impl Drop for Broker {
     }
 }
 
-impl Cores {
-    /// The first two cores that this process may use.
-    pub fn choose() -> Result<Self> {
-        let allowed = sched_getaffinity(THIS_THREAD)?;
-        let mut cores = (0..CpuSet::count()).filter(|&core| allowed.is_set(core) == Ok(true));
-        let (broker, generator) = cores.next().zip(cores.next()).context("the load test needs two cores")?;
-        Ok(Self { broker, generator })
-    }
-}
-
 pub fn free_address() -> Result<SocketAddr> {
     Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
-}
-
-/// A child inherits its parent's core, so the broker sees one core from its first instruction.
-fn spawn(command: &mut Command, cores: Option<Cores>) -> Result<Child> {
-    let Some(cores) = cores else { return Ok(command.spawn()?) };
-    move_to(cores.broker)?;
-    let child = command.spawn();
-    move_to(cores.generator)?;
-    Ok(child?)
-}
-
-fn move_to(core: usize) -> Result<()> {
-    let mut set = CpuSet::new();
-    set.set(core)?;
-    Ok(sched_setaffinity(THIS_THREAD, &set)?)
 }
 
 fn wait_until(mut done: impl FnMut() -> Result<bool>) -> Result<()> {
     let started = Instant::now();
     while !done()? {
         ensure!(started.elapsed() < LONGEST_START_OR_STOP, Fault::Stalled);
-        thread::sleep(Duration::from_millis(2));
+        thread::sleep(Duration::from_micros(250));
     }
     Ok(())
 }

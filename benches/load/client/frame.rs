@@ -5,10 +5,13 @@
 pub enum Service {
     Qos0,
     Qos1,
+    Qos2,
     /// QoS 1 to a persistent session.
     Durable,
     /// QoS 0, to one member of a group.
     QueueGroup,
+    /// The same at QoS 1.
+    WorkQueue,
 }
 
 /// A message to send. The path is in MQTT's spelling.
@@ -16,8 +19,11 @@ pub enum Service {
 pub struct Publish<'a> {
     pub path: &'a str,
     pub payload: &'a [u8],
-    /// Present at QoS 1.
-    pub id: Option<u16>,
+    /// MQTT 5 properties, encoded.
+    pub properties: &'a [u8],
+    pub qos: u8,
+    /// Unused at QoS 0.
+    pub id: u16,
     pub retain: bool,
 }
 
@@ -25,7 +31,7 @@ pub struct Publish<'a> {
 pub enum Frame<'a> {
     /// A delivery's payload.
     Message(&'a [u8]),
-    /// A QoS 1 publish was taken.
+    /// A QoS 1 or 2 publish is complete.
     Acknowledgement,
     /// A connect, subscribe or ping succeeded.
     Answer,
@@ -35,7 +41,15 @@ pub enum Frame<'a> {
 }
 
 impl Service {
-    pub fn is_acknowledged(self) -> bool {
-        matches!(self, Self::Qos1 | Self::Durable)
+    pub fn qos(self) -> u8 {
+        match self {
+            Self::Qos0 | Self::QueueGroup => 0,
+            Self::Qos1 | Self::Durable | Self::WorkQueue => 1,
+            Self::Qos2 => 2,
+        }
+    }
+
+    pub fn is_shared(self) -> bool {
+        matches!(self, Self::QueueGroup | Self::WorkQueue)
     }
 }

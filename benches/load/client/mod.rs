@@ -42,28 +42,34 @@ pub struct Scratch(Box<[u8]>);
 
 impl Default for Scratch {
     fn default() -> Self {
-        Self(vec![0; 512 * 1024].into())
+        Self(vec![0; 2 << 20].into())
     }
 }
 
 impl Client {
     pub fn connect(endpoint: &Endpoint, id: &str, service: Service, scratch: &mut Scratch) -> Result<Self> {
+        let mut client = Self::knock(endpoint, id, service)?;
+        client.await_answer(scratch).context("while connecting")?;
+        Ok(client)
+    }
+
+    /// Asks to connect, and leaves the answer to [`Self::await_answer`].
+    pub fn knock(endpoint: &Endpoint, id: &str, service: Service) -> Result<Self> {
         let link = Link::open(endpoint.address, endpoint.transport, endpoint.certificate.as_ref())?;
         let mut client = Self { link, protocol: endpoint.protocol, tail: Vec::new(), replies: Vec::new() };
-        client.request(&endpoint.protocol.connect(id, service), scratch).context("while connecting")?;
+        client.send(&endpoint.protocol.connect(id, service))?;
         Ok(client)
     }
 
     pub fn subscribe(&mut self, filters: &[String], service: Service, scratch: &mut Scratch) -> Result<()> {
         for some in filters.chunks(100) {
-            self.request(&self.protocol.subscribe(some, service), scratch).context("while subscribing")?;
+            self.send(&self.protocol.subscribe(some, service))?;
+            self.await_answer(scratch).context("while subscribing")?;
         }
         Ok(())
     }
 
-    /// Sends `frames`, and waits for the one answer that they ask for.
-    pub fn request(&mut self, frames: &[u8], scratch: &mut Scratch) -> Result<()> {
-        self.send(frames)?;
+    pub fn await_answer(&mut self, scratch: &mut Scratch) -> Result<()> {
         self.expect(1, scratch, |frame| matches!(frame, Frame::Answer))
     }
 

@@ -7,9 +7,13 @@ const CONNECT: u8 = 0x10;
 const CONNACK: u8 = 0x20;
 const PUBLISH: u8 = 0x30;
 const PUBACK: u8 = 0x40;
+const PUBREC: u8 = 0x50;
+const PUBREL: u8 = 0x60;
+const PUBCOMP: u8 = 0x70;
 const SUBSCRIBE: u8 = 0x82;
 const SUBACK: u8 = 0x90;
 const QOS_1: u8 = 0x02;
+const QOS_2: u8 = 0x04;
 const CLEAN_START: u8 = 0x02;
 const SESSION_EXPIRY: u8 = 0x11;
 const FIRST_FAILURE_CODE: u8 = 0x80;
@@ -36,22 +40,24 @@ pub fn connect(version: Version, id: &str, service: Service) -> Vec<u8> {
 }
 
 pub fn subscribe(version: Version, filters: &[String], service: Service) -> Vec<u8> {
-    let share = if service == Service::QueueGroup { "$share/workers/" } else { "" };
+    let share = if service.is_shared() { "$share/workers/" } else { "" };
     let mut body = 1_u16.to_be_bytes().to_vec();
     put_properties(version, &[], &mut body);
     for filter in filters {
         body.extend(string(&format!("{share}{filter}")));
-        body.push(service.is_acknowledged().into());
+        body.push(service.qos());
     }
     packet(SUBSCRIBE, &body)
 }
 
 pub fn publish(version: Version, message: &Publish, out: &mut Vec<u8>) -> usize {
     let mut body = string(message.path);
-    body.extend(message.id.into_iter().flat_map(u16::to_be_bytes));
-    put_properties(version, &[], &mut body);
+    if message.qos > 0 {
+        body.extend(message.id.to_be_bytes());
+    }
+    put_properties(version, message.properties, &mut body);
     body.extend(message.payload);
-    out.extend(packet(PUBLISH | message.id.map_or(0, |_| QOS_1) | u8::from(message.retain), &body));
+    out.extend(packet(PUBLISH | message.qos << 1 | u8::from(message.retain), &body));
     out.len() - message.payload.len()
 }
 
@@ -72,7 +78,12 @@ pub fn parse<'a>(version: Version, bytes: &'a [u8], replies: &mut Vec<u8>) -> Op
     let (body, rest) = split_counted(rest)?;
     let frame = match first & 0xF0 {
         PUBLISH => payload(version, first, body, replies).map(Frame::Message),
-        PUBACK => body.get(2).is_none_or(|code| *code < FIRST_FAILURE_CODE).then_some(Frame::Acknowledgement),
+        PUBACK | PUBREC | PUBCOMP if body.get(2).is_some_and(|code| *code >= FIRST_FAILURE_CODE) => None,
+        PUBACK | PUBCOMP => Some(Frame::Acknowledgement),
+        kind @ (PUBREC | PUBREL) => body.first_chunk().map(|&[high, low]| {
+            replies.extend([if kind == PUBREC { PUBREL | QOS_1 } else { PUBCOMP }, 2, high, low]);
+            Frame::Ignored
+        }),
         CONNACK => (body.get(1) == Some(&0)).then_some(Frame::Answer),
         SUBACK => body
             .get(2..)
@@ -88,9 +99,9 @@ pub fn parse<'a>(version: Version, bytes: &'a [u8], replies: &mut Vec<u8>) -> Op
 fn payload<'a>(version: Version, first: u8, body: &'a [u8], replies: &mut Vec<u8>) -> Option<&'a [u8]> {
     let (path_length, rest) = body.split_first_chunk()?;
     let mut rest = rest.get(usize::from(u16::from_be_bytes(*path_length))..)?;
-    if first & QOS_1 != 0 {
+    if first & (QOS_1 | QOS_2) != 0 {
         let (&[high, low], after) = rest.split_first_chunk()?;
-        replies.extend([PUBACK, 2, high, low]);
+        replies.extend([if first & QOS_1 != 0 { PUBACK } else { PUBREC }, 2, high, low]);
         rest = after;
     }
     skip_properties(version, rest)

@@ -8,7 +8,7 @@ pub fn connect(id: &str) -> Vec<u8> {
 }
 
 pub fn subscribe(filters: &[String], service: Service) -> Vec<u8> {
-    let queue = if service == Service::QueueGroup { " workers" } else { "" };
+    let queue = if service.is_shared() { " workers" } else { "" };
     let lines =
         filters.iter().zip(1..).map(|(filter, id)| format!("SUB {}{queue} {id}\r\n", subject(filter)));
     (lines.collect::<String>() + "PING\r\n").into()

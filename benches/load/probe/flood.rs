@@ -84,7 +84,7 @@ impl<'a> Flood<'a> {
         for n in 0..traffic.lanes * traffic.subscribers {
             let lane = n / traffic.subscribers;
             let mut client = Client::connect(far, &format!("sub{n}"), traffic.service, &mut scratch)?;
-            client.subscribe(&(traffic.filters)(lane), traffic.service, &mut scratch)?;
+            client.subscribe(&(traffic.filters)(n), traffic.service, &mut scratch)?;
             clients.push(client);
             sinks.push(Sink::new(traffic, lane));
         }

@@ -39,10 +39,7 @@ pub fn measure_join(full: &mut Broker) -> Result<Readings> {
     other.await_log("joined")?;
     let mut frames = Vec::new();
     for path in &filters {
-        other
-            .endpoint
-            .protocol
-            .publish(&Publish { path, payload: b"", id: None, retain: false }, &mut frames);
+        other.endpoint.protocol.publish(&Publish { path, ..Publish::default() }, &mut frames);
     }
     let mut publisher = Client::connect(&other.endpoint, "publisher", Service::Qos0, &mut scratch)?;
     publisher.send(&frames)?;

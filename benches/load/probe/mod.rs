@@ -4,8 +4,10 @@ mod flood;
 mod latency;
 mod memory;
 mod mesh;
+mod operator;
 mod retained;
 mod stage;
+mod storm;
 mod traffic;
 
 use std::time::Duration;
@@ -13,6 +15,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::{broker::Broker, figure::Readings};
+pub use storm::Bystanders;
 pub use traffic::Traffic;
 
 /// A run is preceded by this fraction of its length, unmeasured.
@@ -23,6 +26,16 @@ pub enum Probe {
     Latency,
     Memory,
     Retained,
+    /// Of this many retained messages.
+    Replay(usize),
+    /// This many at a time.
+    Connect(usize),
+    /// To this many filters.
+    Subscribe(usize),
+    Visit(Bystanders),
+    StartUp,
+    /// On this many clients.
+    Reports(usize),
     /// With this many messages a write.
     Stage(usize),
     Hop(Traffic),
@@ -44,6 +57,12 @@ impl Probe {
             Self::Join => mesh::measure_join(broker),
             Self::Stage(batch) => stage::measure(broker, *batch, warm_up, length),
             Self::Retained => retained::measure(broker),
+            Self::Replay(count) => retained::measure_replay(broker, *count, length),
+            Self::Connect(count) => storm::measure_connects(broker, *count, length),
+            Self::Subscribe(count) => storm::measure_subscriptions(broker, *count),
+            Self::Visit(bystanders) => storm::measure_visits(broker, bystanders, length),
+            Self::StartUp => operator::measure_start(broker),
+            Self::Reports(clients) => operator::measure_reports(broker, *clients),
         }
     }
 }

@@ -1,6 +1,9 @@
-//! A million retained messages: the time to start with them, and to subscribe to a few of them.
+//! Retained messages: the time to start with a million, to subscribe to a few, and to replay them all.
 
-use std::{ops::Range, time::Instant};
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result};
 
@@ -39,15 +42,26 @@ pub fn measure(broker: &mut Broker) -> Result<Readings> {
     ]))
 }
 
+/// One new client after another subscribes to all of `count` messages.
+pub fn measure_replay(broker: &Broker, count: usize, length: Duration) -> Result<Readings> {
+    let scratch = &mut Scratch::default();
+    retain(&broker.endpoint, 0..count, scratch)?;
+    broker.await_rest()?;
+    let cost =
+        broker.cpu_for_each(length, || replay(&broker.endpoint, "#", count, scratch).map(|_| count))?;
+    Ok(Readings(vec![(Figure::PerCpuSecond, cost.recip())]))
+}
+
 /// The last of each batch is QoS 1, and its acknowledgement shows that the batch was taken.
 fn retain(endpoint: &Endpoint, numbers: Range<usize>, scratch: &mut Scratch) -> Result<()> {
     let mut client = Client::connect(endpoint, "writer", Service::Qos0, scratch)?;
     let mut frames = Vec::new();
     for n in numbers {
         let path = &format!("site{}/device{}/key{}", n / 10 % 10, n / 100, n % 10);
-        let id = (n + 1).is_multiple_of(BATCH).then_some(1);
-        endpoint.protocol.publish(&Publish { path, payload: &[b'.'; 48], id, retain: true }, &mut frames);
-        if id.is_some() {
+        let qos = (n + 1).is_multiple_of(BATCH).into();
+        let message = Publish { path, payload: &[b'.'; 48], qos, id: 1, retain: true, ..Publish::default() };
+        endpoint.protocol.publish(&message, &mut frames);
+        if qos > 0 {
             client.send(&frames)?;
             client.expect(1, scratch, |frame| matches!(frame, Frame::Acknowledgement))?;
             frames.clear();

@@ -1,6 +1,6 @@
 //! What a stage costs the broker, beside a client that relays: one extra publish and delivery.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -21,12 +21,11 @@ pub fn measure(broker: &mut Broker, batch: usize, warm_up: Duration, length: Dur
     Ok(Readings(vec![(Figure::PerCpuSecond, staged.recip()), (Figure::StageOverRelay, staged / relayed)]))
 }
 
-/// The last of `spans` is the one that counts.
 fn cpu_a_message(
     broker: &Broker,
     [path, middle, end]: [&str; 3],
     batch: usize,
-    spans: [Duration; 2],
+    [warm_up, length]: [Duration; 2],
 ) -> Result<f64> {
     let scratch = &mut Scratch::default();
     let mut connect = |id, filter: Option<&str>| -> Result<Client> {
@@ -43,16 +42,11 @@ fn cpu_a_message(
         .publish(&Publish { path, payload: &[b'.'; 48], ..Publish::default() }, &mut frame);
     let frames = frame.repeat(batch);
 
-    let mut cost = 0.0;
-    for span in spans {
-        let (started, cpu_before, mut messages) = (Instant::now(), broker.cpu_time()?, 0);
-        while messages == 0 || started.elapsed() < span {
-            publisher.send(&frames)?;
-            echo.echo(batch, scratch)?;
-            reader.expect(batch, scratch, |frame| matches!(frame, Frame::Message(_)))?;
-            messages += batch;
-        }
-        cost = (broker.cpu_time()? - cpu_before).as_secs_f64() / messages as f64;
-    }
-    Ok(cost)
+    let mut pass = || {
+        publisher.send(&frames)?;
+        echo.echo(batch, scratch)?;
+        reader.expect(batch, scratch, |frame| matches!(frame, Frame::Message(_))).map(|()| batch)
+    };
+    broker.cpu_for_each(warm_up, &mut pass)?;
+    broker.cpu_for_each(length, pass)
 }

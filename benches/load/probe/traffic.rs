@@ -24,7 +24,10 @@ pub struct Traffic {
     pub path: fn(usize, usize) -> String,
     /// The size of the payload at a place in the cycle: 8 bytes or more.
     pub payload: fn(usize) -> usize,
-    /// What the subscribers of a lane subscribe to.
+    /// MQTT 5 properties, encoded.
+    pub properties: &'static [u8],
+    pub retain: bool,
+    /// From the subscriber, numbered across all lanes.
     pub filters: fn(usize) -> Vec<String>,
     /// Held by one more client, and matching nothing.
     pub idle_filters: fn() -> Vec<String>,
@@ -63,7 +66,7 @@ struct Write {
 impl Traffic {
     /// Deliveries for each message.
     pub fn copies(&self) -> usize {
-        if self.service == Service::QueueGroup { 1 } else { self.subscribers }
+        if self.service.is_shared() { 1 } else { self.subscribers }
     }
 }
 
@@ -76,8 +79,10 @@ impl Source {
             let message = Publish {
                 path: &(traffic.path)(publisher, n % traffic.cycle),
                 payload: &vec![b'.'; (traffic.payload)(n % traffic.cycle)],
-                id: traffic.service.is_acknowledged().then_some(n as u16 + 1),
-                retain: false,
+                properties: traffic.properties,
+                qos: traffic.service.qos(),
+                id: (n as u16).wrapping_add(1),
+                retain: traffic.retain,
             };
             let write = &mut writes[n / traffic.batch];
             write.stamp_offsets.push(protocol.publish(&message, &mut write.frames));
@@ -100,7 +105,7 @@ impl Source {
             return None;
         }
         self.deliveries_owed += traffic.batch * traffic.copies();
-        self.acknowledgements_owed += if traffic.service.is_acknowledged() { traffic.batch } else { 0 };
+        self.acknowledgements_owed += if traffic.service.qos() > 0 { traffic.batch } else { 0 };
         let at = self.next_write;
         self.next_write = (at + 1) % self.writes.len();
         let write = &mut self.writes[at];
@@ -130,7 +135,7 @@ impl Sink {
         Self {
             first_publisher,
             expected: (first_publisher..).take(traffic.publishers).map(first_stamp).collect(),
-            allows_gaps: traffic.service == Service::QueueGroup,
+            allows_gaps: traffic.service.is_shared(),
         }
     }
 
