@@ -1,6 +1,6 @@
 //! A connection's hold on its session: all that a protocol can do once a client is admitted.
 
-use std::sync::Arc;
+use std::{sync::Arc, task::Waker};
 
 use parking_lot::MutexGuard;
 
@@ -147,12 +147,13 @@ impl Client {
         }
     }
 
-    /// Fills `sending` up to a portion. If it stays empty, the connection is woken when there is more.
-    pub fn take_output(&self, sending: &mut Sending) -> Result<Pace, Eviction> {
+    /// Fills `sending` up to a portion. If it stays empty, `waker` is woken when there is more.
+    pub fn take_output(&self, sending: &mut Sending, waker: &Waker) -> Result<Pace, Eviction> {
         let mut guard = self.lock()?;
         let state = &mut *guard;
         if let Some(link) = &mut state.link {
             link.alert = true;
+            link.waker.clone_from(waker);
         }
         self.session.pump(state);
         let link = state.link.as_mut().ok_or(Eviction::TakenOver)?;

@@ -5,6 +5,8 @@ mod http;
 mod no_mesh;
 mod process;
 mod secrets;
+#[cfg(test)]
+mod tests;
 
 use std::{
     net::SocketAddr,
@@ -15,7 +17,6 @@ use std::{
 use anyhow::Context;
 use tokio::{
     net::TcpListener,
-    runtime,
     signal::unix::{SignalKind, signal},
     task::JoinSet,
 };
@@ -32,9 +33,8 @@ use crate::{
     protocol::Door,
     store::{self, Writer},
     transport::{
-        coalescing,
         listener::{self, Listener},
-        tls,
+        tls, workers,
     },
 };
 
@@ -46,16 +46,7 @@ const CLOSE_TIME: Duration = Duration::from_secs(3);
 pub fn run(source: Source) -> anyhow::Result<()> {
     let config = source.load()?;
     process::prepare();
-    let mut builder = if config.workers == 1 {
-        runtime::Builder::new_current_thread()
-    } else {
-        runtime::Builder::new_multi_thread()
-    };
-    let runtime = builder
-        .worker_threads(config.workers)
-        .on_thread_park(coalescing::before_idling)
-        .enable_all()
-        .build()?;
+    let runtime = workers::start(config.workers)?;
     let writer = runtime.block_on(serve(&source, config))?;
     runtime.shutdown_timeout(CLOSE_TIME);
     writer.finish()?;

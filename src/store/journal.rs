@@ -43,7 +43,7 @@ pub struct Hold<'a>(&'a Store);
 /// One task's wait for commits.
 #[derive(Debug, Default)]
 pub struct Watch {
-    awaited: Ticket,
+    awaited: Option<(Ticket, Waker)>,
 }
 
 /// What the writer does in one round.
@@ -189,9 +189,14 @@ impl Watch {
         if store.is_durable(ticket) {
             return true;
         }
-        if mem::replace(&mut self.awaited, ticket) == ticket {
+        if self
+            .awaited
+            .as_ref()
+            .is_some_and(|(awaited, listed)| *awaited == ticket && listed.will_wake(waker))
+        {
             return false;
         }
+        self.awaited = Some((ticket, waker.clone()));
         let mut pending = store.pending.lock();
         if store.is_durable(ticket) {
             return true;

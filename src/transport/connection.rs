@@ -3,6 +3,7 @@
 use std::{
     future::poll_fn,
     io::{self, IoSlice},
+    mem,
     pin::{Pin, pin},
     task::{Context, Poll, ready},
     time::Duration,
@@ -10,7 +11,6 @@ use std::{
 
 use smallvec::SmallVec;
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
     task::yield_now,
     time::{Instant, Sleep, sleep_until},
 };
@@ -18,6 +18,8 @@ use tokio::{
 use super::{
     coalescing,
     input::{Heard, Input},
+    stream::Stream,
+    workers::Home,
 };
 use crate::{
     broker::{Seat, Sending},
@@ -40,6 +42,7 @@ struct Connection<S, P> {
     heard: Instant,
     gathering_since: Option<Instant>,
     output: Output,
+    home: Home,
     seat: Seat,
 }
 
@@ -51,14 +54,16 @@ enum Output {
     Broken,
 }
 
-/// Serves a connection in a task of its own.
-pub fn spawn<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
-    stream: S,
-    protocol: impl Protocol,
-    seat: Seat,
-) {
+/// Why a turn did not end in a wait.
+enum Turn {
+    MoreToDo,
+    Move,
+}
+
+/// Serves a connection, whose socket the lead thread has accepted, in a task of its own.
+pub fn spawn(stream: impl Stream, protocol: impl Protocol, seat: Seat) {
     let (input, sending) = Default::default();
-    let mut connection = Connection {
+    let connection = Connection {
         stream,
         protocol,
         input,
@@ -66,35 +71,53 @@ pub fn spawn<S: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
         heard: Instant::now(),
         gathering_since: None,
         output: Output::Flushed,
+        home: Home::Lead,
         seat,
     };
-    // A block and not an async fn, which would hold a second copy of its arguments.
-    tokio::spawn(async move {
-        let mut timer = pin!(sleep_until(connection.heard));
-        let is_expelled = loop {
-            if let Err(ending) = poll_fn(|cx| connection.poll_turn(cx, timer.as_mut())).await {
-                let is_expelled = matches!(ending, Ending::Fault(_));
-                connection.protocol.handle_end(ending, &mut connection.sending);
-                break is_expelled;
-            }
-            yield_now().await;
-        };
-        timer.as_mut().reset(Instant::now() + LINGER);
-        poll_fn(|cx| {
-            if connection.poll_close(cx, is_expelled).is_ready() {
-                Poll::Ready(())
-            } else {
-                timer.as_mut().poll(cx)
-            }
-        })
-        .await;
-        connection.protocol.handle_unsent(connection.sending.messages());
-    });
+    connection.launch();
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin, P: Protocol> Connection<S, P> {
-    /// Reads, writes and keeps time. It is ready with `Ok` if there is more to do at once.
-    fn poll_turn(&mut self, cx: &mut Context<'_>, timer: Pin<&mut Sleep>) -> Poll<Result<(), Ending>> {
+impl<S: Stream, P: Protocol> Connection<S, P> {
+    /// Starts a task for it where connections belong at present.
+    fn launch(mut self) {
+        let home = Home::now();
+        if mem::replace(&mut self.home, home) != home {
+            // Out of file descriptors, it is woken from the other runtime, which is only slower.
+            let _ = self.stream.hand_to(home.runtime());
+        }
+        // A block and not an async fn, which would hold a second copy of its arguments.
+        home.runtime().spawn(async move {
+            let mut timer = pin!(sleep_until(self.heard));
+            let is_expelled = loop {
+                match poll_fn(|cx| self.poll_turn(cx, timer.as_mut())).await {
+                    Ok(Turn::MoreToDo) => {}
+                    Ok(Turn::Move) => return self.launch(),
+                    Err(ending) => {
+                        let is_expelled = matches!(ending, Ending::Fault(_));
+                        self.protocol.handle_end(ending, &mut self.sending);
+                        break is_expelled;
+                    }
+                }
+                yield_now().await;
+            };
+            timer.as_mut().reset(Instant::now() + LINGER);
+            poll_fn(|cx| {
+                if self.poll_close(cx, is_expelled).is_ready() {
+                    Poll::Ready(())
+                } else {
+                    timer.as_mut().poll(cx)
+                }
+            })
+            .await;
+            self.protocol.handle_unsent(self.sending.messages());
+        });
+    }
+
+    /// Reads, writes and keeps time.
+    fn poll_turn(&mut self, cx: &mut Context<'_>, timer: Pin<&mut Sleep>) -> Poll<Result<Turn, Ending>> {
+        if self.home != Home::now() {
+            return Poll::Ready(Ok(Turn::Move));
+        }
         let intake = self.protocol.intake();
         let heard = if intake == Intake::Open {
             self.input.feed(cx, &mut self.stream, &mut self.protocol)?
@@ -115,7 +138,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin, P: Protocol> Connection<S, P> {
         if was_silent {
             self.protocol.handle_silence()?;
         }
-        if has_more_input || has_more_output || was_silent { Poll::Ready(Ok(())) } else { Poll::Pending }
+        if has_more_input || has_more_output || was_silent {
+            Poll::Ready(Ok(Turn::MoreToDo))
+        } else {
+            Poll::Pending
+        }
     }
 
     /// Returns whether it stopped with more to write.

@@ -10,13 +10,13 @@ use std::{
 use arc_swap::ArcSwapOption;
 use rustls::ServerConfig;
 use tokio::{
-    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
+    io::AsyncWriteExt,
     net::{TcpListener, TcpSocket, TcpStream},
     time::{sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::{connection, tls, websocket};
+use super::{connection, stream::Stream, tls, websocket, workers::Home};
 use crate::{
     broker::Seat,
     config,
@@ -88,7 +88,7 @@ impl Listener {
             return self.speak(stream, visitor, seat);
         }
         // A task of its own, so that the connection's task need not be large enough for a handshake.
-        tokio::spawn(async move {
+        Home::now().runtime().spawn(async move {
             match timeout(broker.limits().connect_timeout, self.shake_hands(stream, tls, visitor, seat)).await
             {
                 Ok(Ok(())) => {}
@@ -144,10 +144,6 @@ impl Listener {
         stream.into_std()?.write_all(&words)
     }
 }
-
-trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
-
-impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for S {}
 
 /// A library's error may quote what the client sent.
 fn failed(layer: &str, error: &io::Error) -> String {

@@ -1,8 +1,10 @@
 //! Sockets: listening, TLS, WebSocket, and the one loop that drives every connection.
 
-pub mod coalescing;
+mod coalescing;
 mod connection;
 mod input;
 pub mod listener;
+mod stream;
 pub mod tls;
 pub mod websocket;
+pub mod workers;

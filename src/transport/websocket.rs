@@ -88,6 +88,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
         Self { stream, deframer, end: None, unsent, owes_reply: false, sent_close: false }
     }
 
+    pub fn get_mut(&mut self) -> &mut S {
+        &mut self.stream
+    }
+
     /// Reads once, and leaves only payload in `buffer`. Says whether more may follow.
     fn poll_payload(&mut self, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<bool>> {
         let start = buffer.filled().len();

@@ -32,7 +32,7 @@ impl Promise {
     pub fn poll(&self, waker: &Waker) -> Option<Receipt> {
         let mut state = self.0.state.lock();
         if !state.is_kept {
-            state.waker.get_or_insert_with(|| waker.clone());
+            state.waker = Some(waker.clone());
         }
         state.is_kept.then_some(state.receipt)
     }

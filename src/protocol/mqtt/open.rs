@@ -72,7 +72,7 @@ impl Open {
         if sending.is_empty() && !self.replies.holds_suback() {
             self.client.replay();
         }
-        self.pace = self.client.take_output(sending)?;
+        self.pace = self.client.take_output(sending, cx.waker())?;
         Ok(())
     }
 }

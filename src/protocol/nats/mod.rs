@@ -71,7 +71,7 @@ impl Protocol for Nats {
         {
             self.phase = Phase::Open(admitted.map_err(|stop| self.stop(stop))?);
         }
-        if let Phase::Open(open) = &mut self.phase { open.poll_output(sending) } else { Ok(()) }
+        if let Phase::Open(open) = &mut self.phase { open.poll_output(cx, sending) } else { Ok(()) }
     }
 
     fn patience(&self) -> Patience {

@@ -1,6 +1,6 @@
 //! A connection that has a session: its state, its output, and its pings.
 
-use std::time::Duration;
+use std::{task::Context, time::Duration};
 
 use super::options::Options;
 use crate::{
@@ -48,8 +48,8 @@ impl Open {
         Ok(())
     }
 
-    pub fn poll_output(&mut self, sending: &mut Sending) -> Result<(), Ending> {
-        self.pace = self.client.take_output(sending)?;
+    pub fn poll_output(&mut self, cx: &Context<'_>, sending: &mut Sending) -> Result<(), Ending> {
+        self.pace = self.client.take_output(sending, cx.waker())?;
         self.client.remove_spent_taps(&self.spent);
         Ok(())
     }
