@@ -63,6 +63,13 @@ fn over_tls_only_a_node_with_a_certificate_of_the_authority_joins() {
     assert_eq!(a.json("/nodes").as_array().unwrap().len(), 2);
 }
 
+/// Zenoh would trust every one that it is built with.
+#[test]
+fn the_program_holds_no_public_authority() {
+    let program = std::fs::read(topic16().get_program()).unwrap();
+    assert_eq!(memchr::memmem::find(&program, b"ISRG Root X1"), None);
+}
+
 #[test]
 fn nodes_and_status_show_what_each_node_holds() {
     let (a, b, _cable) = pair("[endpoints]\nB = ['b1']");
