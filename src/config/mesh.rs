@@ -51,7 +51,7 @@ impl Mesh {
         })?;
         let connect = table.get("connect", |list| {
             let not_a_list = list.expected(r#"a list such as ["127.0.0.1:7447"]"#);
-            let nodes = list.list().map_err(|_| not_a_list)?;
+            let nodes = list.list_or_commas().map_err(|_| not_a_list)?;
             nodes.iter().map(|node| node_address(node, tls.as_ref())).collect()
         })?;
         let max_queue_size =

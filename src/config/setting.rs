@@ -106,13 +106,22 @@ impl<'a> Setting<'a> {
         Ok(usize::try_from(size.as_u64()).unwrap_or(usize::MAX))
     }
 
-    /// The tables of a `[[key]]` list, numbered from 1.
+    /// The items of a list, numbered from 1.
     pub fn list(self) -> Result<Vec<Self>, Error> {
         let ValueKind::Array(values) = self.value.kind else {
             return Err(self.expected(format_args!("[[{}]] in double brackets", self.key)));
         };
         let item = |(value, number)| Self { key: format!("{}[{number}]", self.key), value, file: self.file };
         Ok(values.into_iter().zip(1_usize..).map(item).collect())
+    }
+
+    /// A list, which a variable writes with commas.
+    pub fn list_or_commas(mut self) -> Result<Vec<Self>, Error> {
+        if let (ValueKind::String(text), Some(origin)) = (&self.value.kind, self.value.origin()) {
+            let items = text.split(',').map(|item| Value::new(Some(&origin.into()), item.trim()));
+            self.value.kind = ValueKind::Array(items.collect());
+        }
+        self.list()
     }
 
     /// Reads a table with `read`, and refuses any key that it did not ask for.

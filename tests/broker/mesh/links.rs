@@ -26,6 +26,14 @@ fn links_beyond_loopback_need_tls_and_bad_settings_are_named() {
 }
 
 #[test]
+fn a_variable_lists_the_nodes_to_connect_to() {
+    let [a, b] = [(); 2].map(|()| node(&[], ""));
+    let list = format!("{}, {}", a.address("mesh"), b.address("mesh"));
+    let c = Setup::new("").env("TOPIC16_MESH__CONNECT", &list).start();
+    await_mesh(&[&a, &b, &c]);
+}
+
+#[test]
 fn a_port_that_is_taken_is_one_clear_line() {
     let first = node(&[], "");
     let address = first.address("mesh");
