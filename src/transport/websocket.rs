@@ -42,6 +42,7 @@ pub struct WebSocket<S> {
     unsent: BytesMut,
     /// Reading has queued a control frame, which no writer knows to flush.
     owes_reply: bool,
+    close_code: CloseCode,
     sent_close: bool,
 }
 
@@ -85,7 +86,15 @@ impl Callback for Subprotocol {
 impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
     fn new(stream: S) -> Self {
         let (deframer, unsent) = Default::default();
-        Self { stream, deframer, end: None, unsent, owes_reply: false, sent_close: false }
+        Self {
+            stream,
+            deframer,
+            end: None,
+            unsent,
+            owes_reply: false,
+            close_code: CloseCode::Normal,
+            sent_close: false,
+        }
     }
 
     pub fn get_mut(&mut self) -> &mut S {
@@ -106,7 +115,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
         if let Some(ping) = self.deframer.take_ping().filter(|_| self.unsent.len() < 2 * MAX_FRAME) {
             self.queue_control(Control::Pong, &ping);
         }
-        Poll::Ready(outcome)
+        Poll::Ready(outcome.inspect_err(|_| self.close_code = CloseCode::Protocol))
     }
 
     fn queue_control(&mut self, kind: Control, payload: &[u8]) {
@@ -119,7 +128,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
     }
 
     fn queue_close(&mut self) {
-        self.queue_control(Control::Close, &u16::from(CloseCode::Normal).to_be_bytes());
+        self.queue_control(Control::Close, &u16::from(self.close_code).to_be_bytes());
     }
 
     fn poll_unsent(&mut self, context: &mut Context) -> Poll<io::Result<()>> {

@@ -77,6 +77,8 @@ fn the_subprotocol_must_be_mqtt_and_frames_binary() {
     assert_eq!(client.stream.socket.read().unwrap(), tungstenite::Message::Pong("p".into()));
     client.stream.socket.send(tungstenite::Message::text("hello")).unwrap();
     broker.wait_for_log(&["client \"page\"", "disconnected", "binary"]);
+    let close = std::iter::from_fn(|| client.stream.socket.read().ok()).last();
+    assert!(matches!(close, Some(tungstenite::Message::Close(Some(frame))) if u16::from(frame.code) == 1002));
 }
 
 impl Read for Framed {
