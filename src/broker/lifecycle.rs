@@ -108,6 +108,7 @@ impl Broker {
             );
         }
         drop((state, registry));
+        self.report_attendance(&session);
 
         let ticket = match () {
             () if store.is_failing() => Ticket::default(),
@@ -163,6 +164,7 @@ impl Broker {
         });
         drop(state);
         loans.into_iter().for_each(Loan::give_back);
+        self.report_attendance(session);
     }
 
     /// Decides what becomes of a session that is away and off the schedule.

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use compact_str::CompactString;
 
 use super::{
-    Broker, Losses, Mesh, Origin, Places, Tenure, publish::Batch, retained::is_system, routes::Routes,
+    Binding, Broker, Losses, Mesh, Origin, Tenure, publish::Batch, retained::is_system, routes::Routes,
+    share::Share,
 };
 use crate::{
     access::Identity,
@@ -13,6 +14,9 @@ use crate::{
     metrics::Loss,
     store::{Store, Ticket},
 };
+
+/// The places that one client at a time takes, whichever node it is on: shared groups and bindings.
+pub struct Places<'a>(pub(super) &'a Routes);
 
 impl Broker {
     /// Call it once, before any client is served. Returns the sessions that came from the store.
@@ -61,8 +65,8 @@ impl Broker {
     }
 
     /// Calls `read` with the shared groups and bindings, which stay as they are meanwhile.
-    pub fn with_places<T>(&self, read: impl FnOnce(Places) -> T) -> T {
-        read(self.routes.read().places())
+    pub fn with_places<T>(&self, read: impl FnOnce(Places<'_>) -> T) -> T {
+        read(Places(&self.routes.read()))
     }
 
     /// Counts and logs messages that the mesh has lost.
@@ -77,9 +81,13 @@ impl Broker {
     }
 }
 
-impl Routes {
-    pub(super) fn places(&self) -> Places {
-        let shares = self.shares().map(|share| (share.backlog.filter.clone(), share.attendance()));
-        Places { shares: shares.collect(), bindings: self.bindings.held() }
+impl Places<'_> {
+    /// How many members of a shared group are connected here, if it has any members here.
+    pub fn attendance(&self, filter: &str) -> Option<usize> {
+        self.0.share(filter).map(Share::attendance)
+    }
+
+    pub fn bindings(&self) -> Vec<(CompactString, Binding)> {
+        self.0.bindings.held()
     }
 }

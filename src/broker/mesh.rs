@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Broker,
     session::{Session, State},
-    stages::{Binding, Reply},
+    stages::Reply,
 };
 use crate::{access::Identity, config::Endpoints, message::Message, metrics::Loss, store::OwnerId};
 
@@ -44,6 +44,9 @@ pub trait Mesh: Sync {
 
     /// A subscription to `filter` began or ended. A shared group counts by its members.
     fn note_subscription(&self, filter: &str, is_held: bool);
+
+    /// A member of the shared group `filter` has connected or left, and keeps its subscription.
+    fn note_attendance(&self, filter: &str);
 
     /// Brings a client's session here, if another node has it, and waits for any will that it left there.
     fn fetch(
@@ -110,13 +113,6 @@ pub struct Tenure {
     pub is_durable: bool,
 }
 
-/// The places that one client at a time takes, whichever node it is on.
-pub struct Places {
-    /// Every shared group here, with how many of its members are connected.
-    pub shares: Vec<(CompactString, usize)>,
-    pub bindings: Vec<(CompactString, Binding)>,
-}
-
 impl Tenure {
     pub(super) fn of(session: &Session, state: &State) -> Self {
         Self { owner: session.id, epoch: state.epoch, is_durable: session.durable }
@@ -127,6 +123,19 @@ impl Broker {
     #[inline]
     pub fn mesh(&self) -> Option<&'static dyn Mesh> {
         if cfg!(feature = "mesh") { self.mesh.get().copied() } else { None }
+    }
+
+    /// Tells the mesh of the shared groups of a session that has just connected or left.
+    pub(super) fn report_attendance(&self, session: &Session) {
+        // Any other session is a member only while it is connected.
+        let Some(mesh) = self.mesh().filter(|_| session.durable) else { return };
+        let routes = self.routes.read();
+        let subscriber = session.lock().subscriber;
+        for (filter, ..) in subscriber.into_iter().flat_map(|id| routes.subscriptions(id)) {
+            if routes.share(&filter).is_some() {
+                mesh.note_attendance(&filter);
+            }
+        }
     }
 }
 

@@ -57,9 +57,11 @@ use topic16_core::Names;
 #[cfg(feature = "mesh")]
 pub use self::{
     losses::Losses,
-    mesh::{Forwarded, Places, Stamp},
+    member::Places,
+    mesh::{Forwarded, Stamp},
     moving::{Belongings, Transit},
-    stages::{Binding, Reply},
+    stages::{Binding, Reply, is_binding},
+    trie::Trie,
 };
 use self::{
     registry::Registry,

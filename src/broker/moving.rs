@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     Broker,
     mailbox::Mailbox,
-    mesh::{NodeId, Places, Tenure},
+    member::Places,
+    mesh::{NodeId, Tenure},
     queue::Queue,
     registry::Registry,
     session::Session,
@@ -77,7 +78,7 @@ impl Broker {
         identity: &Identity,
         belongings: Belongings,
         unheard: &[NodeId],
-        cut: impl FnOnce(Places),
+        cut: impl FnOnce(Places<'_>),
     ) -> Option<Transit> {
         let mut registry = self.registry.lock();
         let present = registry.get(identity).cloned();
@@ -103,7 +104,7 @@ impl Broker {
                 session.store(|owner| Change::Subscription(owner, text, Some(record)));
             }
         }
-        cut(routes.places());
+        cut(Places(&routes));
         let tenure = Tenure::of(&session, &session.lock());
         Some(Transit { broker: self, session, tenure, is_new })
     }

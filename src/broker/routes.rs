@@ -292,11 +292,6 @@ impl Routes {
         self.subscribers.iter().for_each(|(id, _)| self.report_all(SubscriberId(id as u32), true));
     }
 
-    #[cfg(feature = "mesh")]
-    pub fn shares(&self) -> impl Iterator<Item = &Share> {
-        self.shares.keys().filter_map(|filter| self.share(filter))
-    }
-
     fn report_all(&self, id: SubscriberId, is_held: bool) {
         if let (Some(mesh), Receiver::Session(_) | Receiver::Tap(_)) = (self.mesh, self.receiver(id)) {
             self.subscriptions(id).for_each(|(filter, ..)| mesh.note_subscription(&filter, is_held));

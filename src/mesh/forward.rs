@@ -79,7 +79,7 @@ impl Node {
     fn choose_for_shares(&self, peers: &[&Peer], outgoing: &Outgoing<'_>) -> Vec<(CompactString, NodeId)> {
         let mut shares = BTreeMap::<_, Vec<_>>::new();
         for peer in peers {
-            peer.holdings.read().visit_shares(outgoing.messages[0].path, |filter, attendance, group| {
+            peer.holdings.read().shares.visit(outgoing.messages[0].path, |filter, attendance, group| {
                 if (outgoing.is_open)(group) {
                     let candidate =
                         Candidate { node: Some(peer.id), is_reachable: peer.is_reachable(), attendance };

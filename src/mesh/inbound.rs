@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::{
-    holdings::Holding,
+    holdings::{Holding, Holdings},
     node::Node,
     notes::Key,
     peer::{Frame, Peer},
@@ -60,9 +60,11 @@ impl Node {
                 peer.received.fetch_add(if origin.is_copy { 0 } else { messages.len() as u64 }, Relaxed);
                 return self.broker.publish_from(&origin, &messages);
             }
-            Record::Holdings(holdings) => {
+            Record::Holdings(list) => {
+                let mut holdings = Holdings::default();
+                list.into_iter().for_each(|holding| holdings.apply(holding));
                 let claims = holdings.sessions.clone();
-                *peer.holdings.write() = holdings.into_owned();
+                *peer.holdings.write() = holdings;
                 claims.iter().for_each(|(identity, claim)| self.weigh_claim(peer, identity, *claim));
                 self.settle_bindings();
                 self.moves.changed.notify_waiters();

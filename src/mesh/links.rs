@@ -25,7 +25,7 @@ use super::record::Life;
 use crate::{broker::NodeId, config};
 
 /// Nodes that speak different versions do not see each other.
-const PREFIX: &str = "topic16/1";
+const PREFIX: &str = "topic16/2";
 /// A link that is silent for this many milliseconds is closed.
 const LEASE: u64 = 2000;
 const RENEWAL: Duration = Duration::from_millis(500);

@@ -9,6 +9,7 @@ mod forward;
 mod holdings;
 mod inbound;
 mod links;
+mod listeners;
 mod moves;
 mod node;
 mod notes;
@@ -19,6 +20,7 @@ mod record;
 mod report;
 mod retained;
 mod sessions;
+mod shares;
 mod stream;
 
 use std::{
@@ -76,7 +78,9 @@ pub fn open(settings: &config::Mesh) -> anyhow::Result<Opened> {
                 links.close();
             }
         })?;
-    let address = settings.listen.zip(opened.recv()??).map(|(bind, port)| (bind.ip(), port).into());
+    // For a wildcard address Zenoh lists the machine's interfaces, which a sandbox may hide.
+    let port = opened.recv()??;
+    let address = settings.listen.map(|bind| (bind.ip(), port.unwrap_or(bind.port())).into());
     Ok(Opened { address, settings: settings.clone(), notes: Notes::default(), thread, node, is_stopping })
 }
 

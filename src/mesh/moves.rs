@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     access::Identity,
-    broker::{Belongings, NodeId, Tenure, Transit},
+    broker::{Belongings, NodeId, Places, Tenure, Transit},
     store::Ticket,
 };
 
@@ -159,7 +159,7 @@ impl Node {
         let mut under_way = self.moves.under_way.lock();
         let is_wanted = self.own.lock().holdings.sessions.contains_key(&of.identity);
         let awaited = self.reachable_ids();
-        let cut = |places| {
+        let cut = |places: Places<'_>| {
             self.announce_places(places);
             self.confirm_claim(&of.identity);
             self.reachable().into_iter().for_each(|other| tell(other, of, Step::Cut));

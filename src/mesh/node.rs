@@ -138,7 +138,7 @@ impl Mesh for Node {
     fn is_shared(&self, path: &str) -> bool {
         let mut is_shared = false;
         for peer in self.peers().iter() {
-            peer.holdings.read().visit_shares(path, |_, _, _| is_shared = true);
+            peer.holdings.read().shares.visit(path, |_, _, _| is_shared = true);
         }
         is_shared
     }
@@ -186,6 +186,10 @@ impl Mesh for Node {
 
     fn note_subscription(&self, filter: &str, is_held: bool) {
         self.count_subscription(filter, is_held);
+    }
+
+    fn note_attendance(&self, filter: &str) {
+        self.review_share(filter);
     }
 
     fn fetch(

@@ -1,18 +1,20 @@
 //! What this node holds, and telling the others when that changes.
 
-use std::{borrow::Cow, collections::HashMap};
+use std::collections::{HashMap, HashSet};
 
 use compact_str::CompactString;
 
 use super::{
-    holdings::{Holding, Holdings, group_of},
+    holdings::{Holding, Holdings},
+    listeners::Listeners,
     node::Node,
     peer::Peer,
     record::Record,
 };
 use crate::{
     access::Identity,
-    broker::{Places, Tenure},
+    broker::{Places, Tenure, is_binding},
+    path::Filter,
 };
 
 #[derive(Default)]
@@ -20,8 +22,9 @@ pub struct Own {
     pub holdings: Holdings,
     /// The session behind each claim, but for one that is still being fetched.
     pub tenures: HashMap<Identity, Tenure>,
-    /// How many subscriptions listen to each group.
-    listeners: HashMap<CompactString, usize>,
+    listeners: Listeners,
+    /// The shared groups whose members may have changed since they were announced.
+    changed_shares: HashSet<CompactString>,
 }
 
 impl Node {
@@ -35,21 +38,29 @@ impl Node {
     pub fn greet(&self, peer: &Peer) {
         // Chains come first, so that it sends nothing here that should have passed a stage.
         self.show_declarations(peer);
-        peer.send(&Record::Holdings(Cow::Borrowed(&self.own.lock().holdings)));
+        // Locked until it is queued, so that no change overtakes it.
+        let own = self.own.lock();
+        peer.send(&Record::Holdings(own.holdings.list()));
     }
 
     pub fn count_subscription(&self, filter: &str, is_held: bool) {
-        if ["$share/", "$stage/", "$endpoint/"].iter().any(|prefix| filter.starts_with(prefix)) {
+        let Ok(filter) = Filter::parse(filter, usize::MAX) else { return };
+        if filter.share.is_some() {
+            return self.review_share(filter.text);
+        }
+        if is_binding(filter) {
             return self.places_changed.notify_one();
         }
-        let group = group_of(filter);
         let own = &mut *self.own.lock();
-        let before = own.listeners.remove(group).unwrap_or(0);
-        let after = if is_held { before + 1 } else { before.saturating_sub(1) };
-        own.listeners.extend((after > 0).then(|| (group.into(), after)));
-        if (before == 0) != (after == 0) {
+        if let Some(group) = own.listeners.count(filter.pattern, is_held) {
             self.announce(own, Holding::Group(group.into(), is_held));
         }
+    }
+
+    /// Has a shared group's members counted again, once the broker has unlocked them.
+    pub fn review_share(&self, filter: &str) {
+        self.own.lock().changed_shares.insert(filter.into());
+        self.places_changed.notify_one();
     }
 
     pub fn update_places(&'static self) {
@@ -59,15 +70,17 @@ impl Node {
     }
 
     /// Announces how they differ from what was last said of them. Returns whether a binding does.
-    pub fn announce_places(&self, Places { shares, bindings }: Places) -> bool {
+    pub fn announce_places(&self, places: Places<'_>) -> bool {
+        // Reading them locks sessions, whose locks come before this one.
+        let changed = std::mem::take(&mut self.own.lock().changed_shares);
+        let shares: Vec<_> = changed.into_iter().map(|filter| (places.attendance(&filter), filter)).collect();
+        let bindings = places.bindings();
         let own = &mut *self.own.lock();
-        let mut said: HashMap<_, _> = own.holdings.shares().map(|(filter, n)| (filter.clone(), *n)).collect();
-        for (filter, attendance) in shares {
-            if said.remove(&filter) != Some(attendance) {
-                self.announce(own, Holding::Share(filter, Some(attendance)));
+        for (attendance, filter) in shares {
+            if own.holdings.shares.attendance(&filter) != attendance {
+                self.announce(own, Holding::Share(filter, attendance));
             }
         }
-        said.into_keys().for_each(|filter| self.announce(own, Holding::Share(filter, None)));
         self.announce_bindings(own, bindings)
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     endpoints::Declaration,
-    holdings::{Holding, Holdings},
+    holdings::Holding,
     stream::{Ack, Segment},
 };
 use crate::{
@@ -42,7 +42,7 @@ pub enum Record<'a> {
     /// Messages on one path.
     Run(Cow<'a, Origin>, #[serde(borrow)] Cow<'a, [Message<'a>]>),
     /// All that the sender holds, in place of what was known.
-    Holdings(Cow<'a, Holdings>),
+    Holdings(Vec<Holding>),
     Holding(Holding),
     /// Asks for `Holdings`, as the receiver may not have noticed that it was out of reach.
     Hello,

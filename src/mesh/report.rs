@@ -56,7 +56,7 @@ impl NodeReport {
             id: id.to_string(),
             state,
             groups: sorted(holdings.groups.iter()),
-            shared_groups: sorted(holdings.shares().map(|(filter, _)| filter)),
+            shared_groups: sorted(holdings.shares.iter().map(|(filter, _)| filter)),
             clients: sorted(holdings.sessions.keys().map(|identity| &identity.client_id)),
             bindings: sorted(holdings.bindings.keys()),
             ..Self::default()

@@ -92,6 +92,48 @@ fn a_shared_group_gives_each_message_to_one_member_in_the_mesh() {
 }
 
 #[test]
+fn each_of_many_shared_groups_gets_what_it_matches() {
+    let (a, b, _cable) = pair("");
+    let mut member = b.connect("member");
+    (0..500).for_each(|number| member.subscribe(&format!("$share/pool/jobs/{number}"), 0));
+    let mut others =
+        ["+/7", "#", "$x/+"].map(|filter| b.subscriber(filter, &format!("$share/q/{filter}"), 0));
+    await_mesh(&[&a, &b]);
+    a.publish_all(["jobs/499", "$x/7", "*/7", "jobs"].map(|path| Message::new(path, "x")));
+    let [any_group, all, hidden] = &mut others;
+    for (reader, paths) in [
+        (all, &["jobs/499", "*/7", "jobs"][..]),
+        (&mut member, &["jobs/499", "jobs/7"]),
+        (any_group, &["*/7"]),
+        (hidden, &["$x/7"]),
+    ] {
+        paths.iter().for_each(|path| drop(reader.expect(path, "x")));
+        reader.expect_nothing();
+    }
+    drop((member, others));
+    eventually("they are gone", || view(&a, &id(&b))["shared_groups"] == serde_json::json!([]));
+}
+
+#[test]
+fn a_member_on_another_node_has_turns_only_while_it_is_connected() {
+    let (a, b, _cable) = pair("");
+    let filter = "$share/pool/jobs/#";
+    let (mut near, login) = (a.subscriber("near", filter, 1), b.absent_subscriber("far", filter, 1));
+    let mut await_turns = |turns| {
+        eventually(&format!("the member here has {turns} turns of 2"), || {
+            a.publish_all(Message::series("jobs/t", 1, 0..2, 0));
+            near.drain().len() == turns
+        });
+    };
+    let far = b.connect(&login);
+    await_turns(1);
+    far.disconnect();
+    await_turns(2);
+    let _far = b.connect(&login);
+    await_turns(1);
+}
+
+#[test]
 fn a_will_crosses_as_its_node_stops() {
     let [mut a, b, c] = line("");
     let mut reader = c.subscriber("reader", "lamp/state", 1);
