@@ -5,7 +5,7 @@ import sys
 
 import paho.mqtt.client as mqtt
 
-received = queue.Queue()
+received: queue.Queue[bytes] = queue.Queue()
 client = mqtt.Client(client_id="paho", transport="websockets", protocol=mqtt.MQTTv5)
 client.on_message = lambda _client, _data, message: received.put(message.payload)
 if len(sys.argv) > 2:
