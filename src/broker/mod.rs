@@ -170,9 +170,18 @@ impl Broker {
         self.connections.get()
     }
 
-    /// Admits nobody any more, and has every client's connection close.
-    pub fn shut_down(&self) {
+    /// Admits nobody any more, and has all connections close but those of stages, which wills have to pass.
+    pub fn close(&self) {
         self.registry.lock().is_closed = true;
+        self.evict(Eviction::Shutdown, |session, _| !session.role.holds_stage());
+    }
+
+    pub fn serves_only_stages(&self) -> bool {
+        self.registry.lock().iter().all(|session| session.role.holds_stage() || session.lock().link.is_none())
+    }
+
+    /// Follows [`Self::close`], and has the remaining connections close.
+    pub fn shut_down(&self) {
         self.evict(Eviction::Shutdown, |_, _| true);
     }
 }

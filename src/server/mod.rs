@@ -38,7 +38,7 @@ use crate::{
     },
 };
 
-/// At a stop, how long outboxes have to drain, and then how long connections have to close.
+/// At a stop, how long outboxes, stages and other nodes each have to drain, and then how long connections have to close.
 const DRAIN_TIME: Duration = Duration::from_secs(2);
 const CLOSE_TIME: Duration = Duration::from_secs(3);
 
@@ -126,6 +126,8 @@ async fn serve(source: &Source, config: Config) -> anyhow::Result<Writer> {
     tracing::info!("stopping");
     accepting.shutdown().await;
     wait_until(DRAIN_TIME, || broker.messages_at_stages() == 0 && broker.gauges().outbox_bytes == 0).await;
+    broker.close();
+    wait_until(DRAIN_TIME, || broker.serves_only_stages() && broker.messages_at_stages() == 0).await;
     broker.shut_down();
     wait_until(CLOSE_TIME, || broker.connections() == 0).await;
     if let Some(member) = member {

@@ -1,7 +1,7 @@
 //! The road that a message takes, and what it keeps on the way.
 
 use super::*;
-use crate::support::{Login, Reply, SubscriptionOptions, packets};
+use crate::support::{Login, Reply, Signal, SubscriptionOptions, packets};
 
 #[test]
 fn a_message_passes_its_senders_stages_and_then_its_destinations() {
@@ -146,6 +146,20 @@ fn only_the_holder_answers_and_only_once() {
     reader.expect("B/t", "once");
     reader.expect_nothing();
     stage.expect_nothing();
+}
+
+#[test]
+fn a_will_passes_its_stages_as_the_broker_stops() {
+    let mut broker = Broker::with(ONE_STAGE);
+    let mut stage = holder(&broker, "b1@B");
+    let lamp = broker.connect(Login::new("lamp").will(Message::new("B/state", "gone").qos(1).retained()));
+    broker.signal(Signal::TERM);
+    pass(&mut stage, "!");
+    stage.expect_disconnect(0x8B);
+    drop((lamp, stage));
+    broker.wait();
+    broker.start_again();
+    broker.subscriber("reader", "B/state", 0).expect("B/state", "gone!");
 }
 
 #[test]
