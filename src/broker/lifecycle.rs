@@ -3,7 +3,7 @@
 use std::{sync::Arc, task::Waker};
 
 use super::{
-    Broker, Tenure,
+    Broker, Connecting, Stamp, Tenure,
     backlog::Loan,
     client::Client,
     link::{Eviction, Link, Peer},
@@ -30,6 +30,8 @@ pub struct Request {
     /// Seconds that the session outlives the connection.
     pub expiry: u32,
     pub will: Option<Box<Will>>,
+    /// What [`Mesh::fetch`](super::Mesh::fetch) returned, if it was called.
+    pub asked: Stamp,
 }
 
 pub struct Admission {
@@ -59,7 +61,7 @@ pub struct Farewell {
 impl Broker {
     /// Gives a connection its session, taking it over from any other that has it.
     pub fn connect(&'static self, request: Request, waker: &Waker) -> Result<Admission, Unavailable> {
-        let Request { identity, has_password, peer, clean_start, expiry, will } = request;
+        let Request { identity, has_password, peer, clean_start, expiry, will, asked } = request;
         let store = &self.services.store;
         let mut registry = self.registry.lock();
         let earlier = registry.get(&identity).cloned();
@@ -100,12 +102,9 @@ impl Broker {
         let saved = session.save(&state);
         let epoch = state.epoch;
         if let Some(mesh) = self.mesh() {
-            mesh.note_connection(
-                &session.identity,
-                Tenure::of(&session, &state),
-                clean_start,
-                state.will.is_some(),
-            );
+            let connecting =
+                Connecting { asked, is_clean_start: clean_start, has_will: state.will.is_some() };
+            mesh.note_connection(&session.identity, Tenure::of(&session, &state), connecting);
         }
         drop((state, registry));
         self.report_attendance(&session);

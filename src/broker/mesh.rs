@@ -49,13 +49,14 @@ pub trait Mesh: Sync {
     fn note_attendance(&self, filter: &str);
 
     /// Brings a client's session here, if another node has it, and waits for any will that it left there.
+    /// Returns when it was asked, or nothing if the client has connected again meanwhile.
     fn fetch(
         &'static self,
         identity: Identity,
         is_clean_start: bool,
-    ) -> Pin<Box<dyn Future<Output = ()> + Send>>;
+    ) -> Pin<Box<dyn Future<Output = Option<Stamp>> + Send>>;
 
-    fn note_connection(&self, identity: &Identity, tenure: Tenure, is_clean_start: bool, has_will: bool);
+    fn note_connection(&self, identity: &Identity, tenure: Tenure, connecting: Connecting);
 
     fn note_session_end(&self, identity: &Identity);
 
@@ -103,6 +104,13 @@ pub struct Origin {
     pub stamp: Option<Stamp>,
     /// Whether it is only a copy of a retained value, which is no news unless it is newer.
     pub is_copy: bool,
+}
+
+/// What other nodes need to know of a CONNECT.
+pub struct Connecting {
+    pub asked: Stamp,
+    pub is_clean_start: bool,
+    pub has_will: bool,
 }
 
 /// A session, as of one of its connections.

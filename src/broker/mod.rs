@@ -44,7 +44,7 @@ pub use client::{Client, Pace, Unpublished};
 pub use lifecycle::{Admission, Farewell, Request, Unavailable};
 pub use link::{Eviction, Peer};
 pub use mailbox::{Ack, Release};
-pub use mesh::{Mesh, NodeId, Origin, Outgoing, Tenure};
+pub use mesh::{Connecting, Mesh, NodeId, Origin, Outgoing, Stamp, Tenure};
 pub use outbox::Sending;
 use parking_lot::{Mutex, RwLock};
 pub use publish::{Batch, Receipt, Verdict};
@@ -58,7 +58,7 @@ use topic16_core::Names;
 pub use self::{
     losses::Losses,
     member::Places,
-    mesh::{Forwarded, Stamp},
+    mesh::Forwarded,
     moving::{Belongings, Transit},
     stages::{Binding, Reply, is_binding},
     trie::Trie,

@@ -35,8 +35,10 @@ pub enum Holding {
 /// A node's title to a client id. The newest prevails.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claim {
-    /// When the client last connected there.
+    /// When the client last connected there, or began to wait for its session.
     pub since: Stamp,
+    /// When its CONNECT came, which is earlier if it had to wait.
+    pub asked: Stamp,
     /// When it last asked for a clean start. It does not want a session that is older.
     pub clean_since: Option<Stamp>,
     pub is_durable: bool,

@@ -76,8 +76,10 @@ impl Node {
             Record::Holding(holding) => {
                 peer.holdings.write().apply(holding.clone());
                 match holding {
-                    Holding::Session(identity, Some(claim)) => self.weigh_claim(peer, &identity, claim),
-                    Holding::Session(_, None) => self.moves.changed.notify_waiters(),
+                    Holding::Session(identity, claim) => {
+                        claim.inspect(|claim| self.weigh_claim(peer, &identity, *claim));
+                        self.moves.changed.notify_waiters();
+                    }
                     Holding::Binding(..) => self.settle_bindings(),
                     Holding::Group(..) | Holding::Share(..) => {}
                 }

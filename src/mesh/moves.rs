@@ -44,7 +44,7 @@ impl Moves {
         self.under_way.lock().contains_key(identity)
     }
 
-    pub async fn until(&self, holds: impl Fn() -> bool) {
+    async fn until(&self, holds: impl Fn() -> bool) {
         loop {
             let changed = pin!(self.changed.notified());
             if holds() {
@@ -105,6 +105,7 @@ impl Node {
             }
             drop(transit);
             self.moves.end(&of);
+            self.weigh_claims(&of.identity, Some(of.to));
         });
     }
 
@@ -179,7 +180,7 @@ impl Node {
             self.await_marks(&of).await;
             tell(peer, &of, if is_stored { Step::Stored } else { Step::Abandon });
             self.moves.end(&of);
-            self.weigh_claims(&of.identity);
+            self.weigh_claims(&of.identity, None);
         });
     }
 

@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     access::Identity,
-    broker::{Broker, Forwarded, Mesh, NodeId, Outgoing, Reply, Stamp, Tenure},
+    broker::{Broker, Connecting, Forwarded, Mesh, NodeId, Outgoing, Reply, Stamp, Tenure},
     config::{self, Endpoints},
     message::Message,
     metrics::Loss,
@@ -196,12 +196,12 @@ impl Mesh for Node {
         &'static self,
         identity: Identity,
         is_clean_start: bool,
-    ) -> Pin<Box<dyn Future<Output = ()> + Send>> {
+    ) -> Pin<Box<dyn Future<Output = Option<Stamp>> + Send>> {
         Box::pin(self.fetch_session(identity, is_clean_start))
     }
 
-    fn note_connection(&self, identity: &Identity, tenure: Tenure, is_clean_start: bool, has_will: bool) {
-        self.claim(identity, Some(tenure), is_clean_start, has_will);
+    fn note_connection(&self, identity: &Identity, tenure: Tenure, connecting: Connecting) {
+        self.claim(identity, Some(tenure), connecting);
         self.places_changed.notify_one();
     }
 

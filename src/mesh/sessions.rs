@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, time::Duration};
 
+use tokio::time::{Instant, timeout_at};
+
 use super::{
     holdings::{Claim, Holding},
     node::Node,
@@ -11,7 +13,7 @@ use super::{
 };
 use crate::{
     access::Identity,
-    broker::{Stamp, Tenure},
+    broker::{Connecting, NodeId, Stamp, Tenure},
 };
 
 /// How long a client waits for a move to begin. If one begins later, it joins the client's new session.
@@ -32,14 +34,15 @@ impl Node {
     }
 
     /// Tells every node that the client is here now. There is no tenure while its session is fetched.
-    pub fn claim(&self, identity: &Identity, tenure: Option<Tenure>, is_clean_start: bool, has_will: bool) {
+    pub fn claim(&self, identity: &Identity, tenure: Option<Tenure>, connecting: Connecting) {
+        let Connecting { asked, is_clean_start, has_will } = connecting;
         let own = &mut *self.own.lock();
         let since = self.stamp();
         let earlier = own.holdings.sessions.get(identity).and_then(|claim| claim.clean_since);
         own.tenures.extend(tenure.map(|tenure| (identity.clone(), tenure)));
         let is_durable = own.tenures.get(identity).is_some_and(|tenure| tenure.is_durable);
         let clean_since = if is_clean_start { Some(since) } else { earlier };
-        let claim = Claim { since, clean_since, is_durable, has_will };
+        let claim = Claim { since, asked, clean_since, is_durable, has_will };
         if is_durable {
             self.note(&Key::Claim(identity.clone()), Some(&claim));
         }
@@ -76,27 +79,44 @@ impl Node {
         }
     }
 
-    /// Weighs the newest claim again, which may have come while a move was under way.
-    pub fn weigh_claims(&'static self, identity: &Identity) {
-        let claims = self.claims_within_reach(identity);
-        if let Some((peer, claim)) = claims.into_iter().max_by_key(|(_, claim)| claim.since) {
+    /// Weighs the newest claim again, which may have come while a move was under way. It passes over
+    /// that of `refused_by`, which would only refuse the session again.
+    pub fn weigh_claims(&'static self, identity: &Identity, refused_by: Option<NodeId>) {
+        let newest = self.claims_within_reach(identity).into_iter().max_by_key(|(_, claim)| claim.since);
+        if let Some((peer, claim)) = newest.filter(|(peer, _)| Some(peer.id) != refused_by) {
             self.weigh_claim(peer, identity, claim);
         }
     }
 
     /// Only a client whose session or will is on another node within reach waits.
-    pub async fn fetch_session(&'static self, identity: Identity, is_clean_start: bool) {
-        let is_still = || is_clean_start || !self.moves.is_moving(&identity);
-        self.moves.until(is_still).await;
+    pub async fn fetch_session(&'static self, identity: Identity, is_clean_start: bool) -> Option<Stamp> {
+        let asked = self.stamp();
+        let _fetching = Fetching(self, &identity, asked);
+        let own_claim = || self.own.lock().holdings.sessions.get(&identity).copied();
+        let claims = || self.claims_within_reach(&identity).into_iter().map(|(_, claim)| claim);
         let matters = |claim: &Claim| claim.has_will || (claim.is_durable && !is_clean_start);
-        let is_elsewhere = || self.claims_within_reach(&identity).iter().any(|(_, claim)| matters(claim));
-        if !is_elsewhere() {
-            return;
+        let mut deadline = None;
+        loop {
+            let changed = self.moves.changed.notified();
+            if !is_clean_start && self.moves.is_moving(&identity) {
+                changed.await;
+            } else {
+                let elsewhere = claims().filter(matters).map(|claim| claim.since).max();
+                if elsewhere.is_none() || deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                    return Some(asked);
+                }
+                // It claims again if an earlier connection, which waited too, has been served since.
+                if own_claim().is_none_or(|own| own.asked < asked || Some(own.since) < elsewhere) {
+                    self.claim(&identity, None, Connecting { asked, is_clean_start, has_will: false });
+                    self.moves.changed.notify_waiters();
+                }
+                let deadline = deadline.get_or_insert_with(|| Instant::now() + OFFER_PATIENCE);
+                let _ = timeout_at(*deadline, changed).await;
+            }
+            if claims().chain(own_claim()).any(|claim| claim.asked > asked) {
+                return None;
+            }
         }
-        let _fetching = Fetching(self, &identity);
-        self.claim(&identity, None, is_clean_start, false);
-        let _ = tokio::time::timeout(OFFER_PATIENCE, self.moves.until(|| !is_elsewhere())).await;
-        self.moves.until(is_still).await;
     }
 
     fn claims_within_reach(&self, identity: &Identity) -> Vec<(&'static Peer, Claim)> {
@@ -106,13 +126,14 @@ impl Node {
 }
 
 /// Withdraws a claim that no session came of, even if the client leaves meanwhile.
-struct Fetching<'a>(&'a Node, &'a Identity);
+struct Fetching<'a>(&'a Node, &'a Identity, Stamp);
 
 impl Drop for Fetching<'_> {
     fn drop(&mut self) {
-        let Self(node, identity) = self;
+        let Self(node, identity, asked) = self;
         let own = &mut *node.own.lock();
-        if !own.tenures.contains_key(identity) {
+        let is_ours = own.holdings.sessions.get(identity).is_some_and(|claim| claim.asked == *asked);
+        if is_ours && !own.tenures.contains_key(identity) {
             node.disclaim(own, identity);
         }
     }

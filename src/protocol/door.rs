@@ -49,7 +49,7 @@ pub struct Proof {
 }
 
 /// [`Door::authenticate`] under way.
-pub type Authentication = Pin<Box<dyn Future<Output = Result<Proof, Rejection>> + Send>>;
+pub type Authentication<T = Proof> = Pin<Box<dyn Future<Output = Result<T, Rejection>> + Send>>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Rejection {
@@ -57,6 +57,8 @@ pub enum Rejection {
     Anonymous,
     #[error("wrong user name or password for user {0:?}")]
     WrongPassword(String),
+    #[error("it connected again while this connection waited for its session on another node")]
+    Overtaken,
 }
 
 impl Door {

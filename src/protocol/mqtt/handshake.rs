@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     access::Identity,
-    broker::{Admission, FOR_EVER, Farewell, Named, Peer, Request, Sending, Unavailable},
+    broker::{Admission, FOR_EVER, Farewell, Named, Peer, Request, Sending, Stamp, Unavailable},
     message::{Message, Will},
     path,
     protocol::{
@@ -50,7 +50,7 @@ pub struct Handshake {
 
 enum Step {
     Reading,
-    Authenticating(Box<Request>, Authentication),
+    Authenticating(Box<Request>, Authentication<(Proof, Stamp)>),
     Storing(Admission, Watch, Persistence),
 }
 
@@ -108,10 +108,9 @@ impl Handshake {
         let fetching = mesh.map(|mesh| (mesh, request.identity.client_id.clone(), request.clean_start));
         let proof = async move {
             let proof = proof.await?;
-            if let Some((mesh, client_id, clean_start)) = fetching {
-                mesh.fetch(Identity { client_id, user: proof.user.clone() }, clean_start).await;
-            }
-            Ok(proof)
+            let Some((mesh, client_id, clean_start)) = fetching else { return Ok((proof, Stamp::default())) };
+            let asked = mesh.fetch(Identity { client_id, user: proof.user.clone() }, clean_start).await;
+            Ok((proof, asked.ok_or(Rejection::Overtaken)?))
         };
         self.step = Step::Authenticating(Box::new(request), Box::pin(proof));
         Ok(frame.len)
@@ -203,6 +202,7 @@ impl Handshake {
                 number(properties::SESSION_EXPIRY).unwrap_or(0)
             },
             will: connect.will.as_ref().map(|will| self.will(will)).transpose()?,
+            asked: Stamp::default(),
         })
     }
 
@@ -224,11 +224,12 @@ impl Handshake {
         }))
     }
 
-    fn connect(&mut self, proof: Proof, cx: &Context<'_>) -> Result<(), Ending> {
+    fn connect(&mut self, (proof, asked): (Proof, Stamp), cx: &Context<'_>) -> Result<(), Ending> {
         let Step::Authenticating(mut request, _) = mem::replace(&mut self.step, Step::Reading) else {
             return Ok(());
         };
-        (request.identity.user, request.has_password) = (proof.user, proof.has_password);
+        (request.identity.user, request.has_password, request.asked) =
+            (proof.user, proof.has_password, asked);
         let persistence = if request.expiry > 0 { Persistence::Asked } else { Persistence::None };
         let admission =
             self.door.broker.connect(*request, cx.waker()).map_err(|unavailable| match unavailable {
@@ -259,6 +260,7 @@ impl Handshake {
         match rejection {
             Rejection::Anonymous => self.refuse(Refusal::NotAuthorized, rejection),
             Rejection::WrongPassword(_) => self.refuse(Refusal::BadUserNamePassword, rejection),
+            Rejection::Overtaken => self.refuse(Refusal::ServerUnavailable, rejection),
         }
     }
 

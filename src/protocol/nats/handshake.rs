@@ -91,6 +91,7 @@ impl Handshake {
             clean_start: true,
             expiry: 0,
             will: None,
+            asked: Default::default(),
         };
         let admission = self.door.broker.connect(request, cx.waker());
         let client = admission

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::*;
 use crate::support::KIB;
 
+const UNAVAILABLE: u8 = 0x88;
 const TAKEN_OVER: u8 = 0x8E;
 
 #[test]
@@ -72,6 +73,29 @@ fn a_client_that_roams_under_load_gets_every_message_once_and_in_order() {
         }
     });
     nodes[2].connect(&login).expect_nothing();
+}
+
+#[test]
+fn a_client_that_gives_up_waiting_finds_its_session_on_the_next_node() {
+    let nodes = line("");
+    let login = nodes[0].absent_subscriber("roamer", "house/#", 1);
+    for (home, first, second) in [(0, 1, 2), (2, 0, 0), (0, 2, 1)] {
+        nodes[home].publish(Message::new("house/t", "queued").qos(1));
+        await_mesh(&nodes.each_ref());
+        nodes[home].signal(Signal::STOP);
+        thread::scope(|scope| {
+            let abandoned = scope.spawn(|| Client::attempt(nodes[first].socket("mqtt"), &login).welcome.code);
+            let waiting = id(&nodes[first]);
+            eventually("it waits", || view(&nodes[second], &waiting)["clients"] == json!(["roamer"]));
+            let next = scope.spawn(|| nodes[second].connect(&login));
+            assert_eq!(abandoned.join().unwrap(), UNAVAILABLE);
+            nodes[home].signal(Signal::CONT);
+            let mut roamer = next.join().unwrap();
+            assert!(roamer.welcome.session_present);
+            roamer.expect("house/t", "queued");
+            roamer.disconnect();
+        });
+    }
 }
 
 #[test]
