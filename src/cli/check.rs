@@ -12,7 +12,7 @@ pub fn run(source: &Source, output: &mut impl Write) -> anyhow::Result<()> {
     Access::load(&config.auth)?;
     for listener in &config.listeners {
         listener.tls.as_ref().map(tls::server_config).transpose()?;
-        let admitted = if listener.tls.as_ref().is_some_and(|tls| tls.client_ca.is_some()) {
+        let admitted = if listener.requires_certificates() {
             "clients with a certificate"
         } else {
             match (config.auth.password_file.is_some(), config.auth.admits_anonymous(listener)) {
@@ -27,7 +27,7 @@ pub fn run(source: &Source, output: &mut impl Write) -> anyhow::Result<()> {
     writeln!(output, "http {}", config.http)?;
     if let Some(mesh) = &config.mesh {
         tls::check_mesh(mesh)?;
-        let scheme = if mesh.tls.is_some() { "tls" } else { "tcp" };
+        let scheme = mesh.scheme();
         mesh.listen.iter().try_for_each(|bind| writeln!(output, "mesh listens on {scheme}://{bind}"))?;
         mesh.connect.iter().try_for_each(|node| writeln!(output, "mesh connects to {scheme}://{node}"))?;
     }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
-use super::Error;
 use super::setting::{Section, Setting};
+use super::{Error, is_loopback};
 
 const NEEDS_TLS: &str = "links beyond loopback need mutual TLS; set mesh.tls = { cert, key, ca }";
 
@@ -33,6 +33,11 @@ pub struct MeshTls {
 }
 
 impl Mesh {
+    /// What its links run over, by Zenoh's name for it.
+    pub fn scheme(&self) -> &'static str {
+        if self.tls.is_some() { "tls" } else { "tcp" }
+    }
+
     pub(super) fn read(table: Setting) -> Result<Self, Error> {
         if !cfg!(feature = "mesh") {
             return Err(table.error("this build has no mesh; build it with `--features mesh`"));
@@ -88,8 +93,4 @@ fn node_address(setting: &Setting, tls: Option<&MeshTls>) -> Result<String, Erro
         _ => return Err(setting.expected(r#"a host and port such as "127.0.0.1:7447""#)),
     };
     if is_local || tls.is_some() { Ok(text.into()) } else { Err(setting.error(NEEDS_TLS)) }
-}
-
-fn is_loopback(address: SocketAddr) -> bool {
-    address.ip().to_canonical().is_loopback()
 }

@@ -80,6 +80,10 @@ impl Listener {
         Self { bind, protocol: Protocol::Mqtt, tls: None }
     }
 
+    pub fn requires_certificates(&self) -> bool {
+        self.tls.as_ref().is_some_and(|tls| tls.client_ca.is_some())
+    }
+
     /// What a client's URL for this listener starts with.
     pub fn scheme(&self) -> &'static str {
         match (self.protocol, &self.tls) {
@@ -96,7 +100,11 @@ impl Listener {
 impl Auth {
     /// Whether a client that no password or certificate vouches for may connect to `listener`.
     pub fn admits_anonymous(&self, listener: &Listener) -> bool {
-        let is_loopback = listener.bind.ip().to_canonical().is_loopback();
-        self.allow_anonymous.unwrap_or(is_loopback && self.password_file.is_none())
+        self.allow_anonymous.unwrap_or(is_loopback(listener.bind) && self.password_file.is_none())
     }
+}
+
+/// An IPv4 address counts in its IPv6 form too.
+pub fn is_loopback(address: SocketAddr) -> bool {
+    address.ip().to_canonical().is_loopback()
 }

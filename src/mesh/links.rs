@@ -162,7 +162,7 @@ impl Directory {
 }
 
 fn configuration(settings: &config::Mesh) -> anyhow::Result<serde_json::Value> {
-    let protocol = if settings.tls.is_some() { "tls" } else { "tcp" };
+    let protocol = settings.scheme();
     let listen: Vec<_> = settings.listen.iter().map(|address| format!("{protocol}/{address}")).collect();
     let connect: Vec<_> = settings.connect.iter().map(|address| format!("{protocol}/{address}")).collect();
     let mut config = json!({

@@ -13,7 +13,7 @@ use axum::{
 use serde::Serialize;
 use tokio::net::TcpListener;
 
-use crate::broker::Broker;
+use crate::{broker::Broker, config::is_loopback};
 
 pub async fn serve(socket: TcpListener, broker: &'static Broker) {
     let routes = Router::new()
@@ -64,7 +64,7 @@ async fn only_loopback(
             host.eq_ignore_ascii_case("localhost") || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
         })
     });
-    if caller.ip().to_canonical().is_loopback() && names_this_machine {
+    if is_loopback(caller) && names_this_machine {
         next.run(request).await
     } else {
         (StatusCode::FORBIDDEN, "only for callers on loopback, by address or as localhost\n").into_response()

@@ -36,12 +36,10 @@ impl Secrets {
 
 /// Says at start-up what to set, where the settings are safe but unlikely to be what was meant.
 pub fn advise(auth: &Auth, listeners: &[Listener]) {
-    let has_certificates =
-        |listener: &Listener| listener.tls.as_ref().is_some_and(|tls| tls.client_ca.is_some());
     if auth.password_file.is_some() {
         return;
     }
-    for listener in listeners.iter().filter(|listener| !has_certificates(listener)) {
+    for listener in listeners.iter().filter(|listener| !listener.requires_certificates()) {
         if !auth.admits_anonymous(listener) {
             tracing::warn!(
                 "the listener on {} admits nobody: set auth.password_file, or auth.allow_anonymous = true to admit anyone",

@@ -16,8 +16,7 @@ use rustls::{InvalidMessage, RootCertStore, ServerConfig, ServerConnection};
 use x509_cert::der::{Decode, Encode};
 
 use self::version1::{AlsoVersion1, Certificate};
-pub use crate::config::Error;
-use crate::config::{Mesh, TextFile, Tls};
+use crate::config::{Error, Mesh, TextFile, Tls};
 
 pub fn server_config(tls: &Tls) -> Result<Arc<ServerConfig>, Error> {
     #[allow(deprecated, reason = "rustls only objects that ring has no post-quantum key exchange")]
