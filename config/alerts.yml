@@ -19,7 +19,7 @@ groups:
 
       # The other reasons are a client's own doing, or the ACL's.
       - alert: Topic16DroppingMessages
-        expr: increase(topic16_messages_dropped_total{reason=~".+_full"}[5m]) > 0
+        expr: increase(topic16_messages_dropped_total{reason=~".+_full|stage_absent|stage_silent|node_unreachable"}[5m]) > 0
         labels:
           severity: warning
         annotations:

@@ -8,6 +8,7 @@ tests:
       - { series: 'up{job="topic16", instance="sick"}', values: 0x20 }
       - { series: 'topic16_store_errors_total{instance="sick"}', values: 0+1x20 }
       - { series: 'topic16_messages_dropped_total{instance="sick", reason="queue_full"}', values: 0+1x20 }
+      - { series: 'topic16_messages_dropped_total{instance="sick", reason="stage_absent"}', values: 0+1x20 }
       - { series: 'topic16_outbox_bytes{instance="sick"}', values: 600000000x20 }
       - { series: 'topic16_queued_bytes{instance="sick"}', values: 9000000000x20 }
       - { series: 'topic16_connections_refused_total{instance="sick"}', values: 0+120x20 }
@@ -21,4 +22,4 @@ tests:
       - expr: count by (instance, alertstate) (ALERTS)
         eval_time: 20m
         exp_samples:
-          - { labels: '{instance="sick", alertstate="firing"}', value: 6 }
+          - { labels: '{instance="sick", alertstate="firing"}', value: 7 }
