@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::deploy::fixtures::{EC_KEY, Files, assert_mentions, run, untidy};
+use crate::deploy::fixtures::{EC_KEY, Files, assert_mentions, run, shipped, untidy};
 use crate::support::topic16;
 
 const TLS: &str = "tls = { cert = 'node.pem', key = 'node.key', ca = 'ca.pem' }";
@@ -22,6 +22,14 @@ fn links_beyond_loopback_need_tls_and_bad_settings_are_named() {
         (&format!("listen = '127.0.0.1:0'\n{TLS}"), ["node.pem", "No such file"]),
     ] {
         assert_mentions(&Setup::new(&format!("[mesh]\n{keys}")).check().unwrap_err(), &words);
+    }
+}
+
+#[test]
+fn the_examples_are_valid_and_meet_on_one_port() {
+    for (example, link) in [("examples/mesh-a.toml", "listens on"), ("examples/mesh-b.toml", "connects to")] {
+        let checked = run(topic16().args(["check", "--config"]).arg(shipped(example))).unwrap();
+        assert_mentions(&checked, &[&format!("mesh {link} tcp://127.0.0.1:7447")]);
     }
 }
 
