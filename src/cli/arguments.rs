@@ -11,7 +11,7 @@ use tracing::level_filters::LevelFilter;
 
 /// An MQTT broker that routes on 16-bit addresses
 ///
-/// With no command it serves until SIGTERM or Ctrl-C. SIGHUP reloads certificates, users and ACLs.
+/// With no command it serves until SIGTERM or Ctrl-C. SIGHUP reloads certificates, users, ACLs and chains.
 /// With no configuration it admits anonymous clients on loopback port 1883.
 #[derive(Parser)]
 #[command(name = "topic16", version, disable_help_subcommand = true)]
