@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use super::Error;
 use super::setting::Setting;
+use crate::path;
 
 /// Each endpoint's stages, nearest it first.
 pub type Endpoints = BTreeMap<String, Vec<String>>;
 
 const NAME_RULE: &str =
-    r#"a name has 1 to 255 bytes, none of "/+#@" and no control character, and is not "*" or a "$" name"#;
+    r#"a name has 1 to 255 bytes, all printable and none of "/+#@", and is not "*" or a "$" name"#;
 
 pub(super) fn read(table: Setting) -> Result<Endpoints, Error> {
     table.entries()?.into_iter().map(|(endpoint, setting)| chain(endpoint, setting)).collect()
@@ -37,5 +38,7 @@ fn is_name(name: &str) -> bool {
     (1..=255).contains(&name.len())
         && name != "*"
         && !name.starts_with('$')
-        && !name.contains(|c: char| "/+#@".contains(c) || c.is_control())
+        && !name.contains(['/', '+', '#', '@'])
+        // No message could be delivered under such a name.
+        && !path::is_unprintable(name)
 }

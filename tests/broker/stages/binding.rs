@@ -108,6 +108,9 @@ fn a_bad_declaration_is_named() {
         ("B = [1]", "endpoints.B[1]: expected some text"),
         ("'B/x' = []", "endpoints.\"B/x\": a name has"),
         ("'$SYS' = []", "a name has"),
+        ("B = ['b\u{FDDC}']", "endpoints.B[1]: a name has"),
+        ("'B\u{1FFFF}' = []", "a name has"),
+        (&format!("B = ['{}', '{}']", "b".repeat(255), "b".repeat(256)), "endpoints.B[2]: a name has"),
     ] {
         let line = Setup::new(&format!("[endpoints]\n{table}")).refusal();
         assert!(line.contains(words), "{line}");
