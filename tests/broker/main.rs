@@ -24,6 +24,7 @@ mod routing;
 mod sessions;
 mod shared;
 mod slow_subscribers;
+mod soak;
 mod stages;
 mod stock_clients;
 mod store;

@@ -9,8 +9,10 @@ use tempfile::TempDir;
 use super::{Broker, Process};
 
 /// The binary under test, deaf to the `TOPIC16_*` variables of whoever runs the tests.
+/// `BROKER` names another one, such as an optimised build.
 pub fn topic16() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_topic16"));
+    let mut command =
+        Command::new(std::env::var_os("BROKER").unwrap_or(env!("CARGO_BIN_EXE_topic16").into()));
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("TOPIC16_")) {
         command.env_remove(name);
     }
