@@ -3,6 +3,8 @@
 use std::thread::sleep;
 use std::time::Duration;
 
+use mqtt_proto::v5::UserProperty;
+
 use crate::support::*;
 
 #[test]
@@ -35,6 +37,46 @@ fn an_oversized_packet_is_refused_on_its_header_alone() {
     let mut client = broker.connect("bulky");
     client.send_bytes(&[0x30, 0xFF, 0xFF, 0xFF, 0x7F]);
     client.expect_disconnect(0x95);
+}
+
+#[test]
+fn a_crowd_may_send_the_largest_packet_at_once_in_memory_that_follows_its_size() {
+    let broker = Broker::with("[limits]\nmax_packet_size = '1MiB'");
+    let mut reader = broker.subscriber("reader", "a/b", 0);
+    let mut crowd: Vec<_> = (0..32).map(|_| broker.connect("")).collect();
+    broker.cap_memory(96 * MIB);
+    let largest = reader.encode(Message::numbered("a/b", 7, MIB - 10).packet(0));
+    assert_eq!(largest.len(), MIB);
+    crowd.iter_mut().for_each(|client| client.send_bytes(&largest[..MIB - 1]));
+    crowd.iter_mut().for_each(|client| client.send_bytes(&largest[MIB - 1..]));
+    reader.expect_numbers([7; 32]);
+}
+
+#[test]
+fn connect_may_have_one_mebibyte_and_no_more() {
+    let broker = Broker::start();
+    let login = |padding: usize| {
+        let property = |size| UserProperty { name: "".into(), value: "x".repeat(size).into() };
+        let sizes = [60_000; 17].into_iter().chain([padding]);
+        Login::new("wordy").with(|properties| properties.user_properties = sizes.map(property).collect())
+    };
+    let room = MIB - encode(Version::V500, login(0).packet()).len();
+    broker.connect(login(room));
+    let mut client = Client::over(broker.socket("mqtt"), Version::V500);
+    client.send(login(room + 1).packet());
+    client.expect_closed();
+    broker.wait_for_log(&["refused", "CONNECT is over 1 MiB"]);
+}
+
+#[test]
+fn a_client_has_four_mebibytes_unacknowledged_at_most() {
+    let broker = Broker::start();
+    let mut client = broker.subscriber("client", "a/b", 1);
+    broker.publish_all(Message::series("a/b", 1, 0..12, MIB / 2));
+    let first: Vec<_> = (0..8).map(|_| client.unacknowledged_message()).collect();
+    client.expect_nothing();
+    first.iter().for_each(|message| client.acknowledge(message));
+    client.expect_numbers(8..12);
 }
 
 #[test]

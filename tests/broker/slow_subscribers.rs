@@ -1,5 +1,8 @@
 //! QoS 0 to readers that pause or stop: nobody waits, memory is bounded, and every loss is told.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+
 use crate::support::*;
 
 const SIZE: usize = 16 * KIB;
@@ -10,6 +13,7 @@ fn a_paused_reader_loses_nothing_of_a_burst_and_the_memory_comes_back() {
     let broker = Broker::start();
     let mut paused = broker.subscriber("paused", "a/b", 0);
     let before = broker.rss();
+    broker.cap_memory(96 * MIB);
     broker.publish_all(Message::series("a/b", 0, 0..60 * PER_MIB, SIZE));
     assert!(broker.metric("topic16_outbox_bytes") > 30 * MIB);
     paused.expect_numbers(0..60 * PER_MIB);
@@ -114,4 +118,43 @@ fn a_reader_that_is_far_behind_can_still_publish() {
     broker.publish_all(Message::series("a/b", 0, 0..16 * PER_MIB, SIZE));
     behind.send(Message::new("c/d", "still here").packet(0));
     listener.expect("c/d", "still here");
+}
+
+#[test]
+fn two_clients_that_flood_each_other_without_reading_hold_up_nobody() {
+    for (workers, qos, loss) in [(1, 0, "outbox_full"), (2, 0, "outbox_full"), (1, 1, "queue_full")] {
+        let limits = "[limits]\nmax_outbox_size = '1MiB'\nmax_queue_size = '1MiB'";
+        let broker = Broker::with(&format!("workers = {workers}\n{limits}"));
+        let mut bystander = broker.subscriber("bystander", "c/d", 1);
+        let flooders = [("a", "b"), ("b", "a")].map(|(own, other)| (broker.subscriber(own, own, qos), other));
+        broker.cap_memory(96 * MIB);
+        let is_over = &AtomicBool::new(false);
+        thread::scope(|scope| {
+            for (mut flooder, other) in flooders {
+                scope.spawn(move || {
+                    let burst =
+                        flooder.encode(Message::numbered(other, 0, KIB).qos(qos).packet(1)).repeat(64);
+                    while !is_over.load(Relaxed) {
+                        flooder.send_bytes(&burst);
+                    }
+                });
+            }
+            let served = scope.spawn(|| {
+                for id in ["client \"a\"", "client \"b\""] {
+                    broker.wait_for_log(&[id, "dropping messages"]);
+                }
+                let dropped = broker.dropped(loss);
+                for number in 0..10 {
+                    bystander.ping();
+                    bystander.publish(Message::numbered("c/d", number, 0).qos(1));
+                    bystander.expect_numbers([number]);
+                    broker.connect("newcomer").disconnect();
+                }
+                eventually("the flood goes on", || broker.dropped(loss) > dropped);
+            });
+            let served = served.join();
+            is_over.store(true, Relaxed);
+            served.unwrap();
+        });
+    }
 }

@@ -1,5 +1,9 @@
 //! The broker's limits and timers, as a NATS client meets them.
 
+use std::io::Write;
+use std::thread::{self, sleep};
+use std::time::Duration;
+
 use super::{both, raw::Raw};
 use crate::support::*;
 
@@ -59,4 +63,26 @@ fn a_subject_that_is_too_deep_is_refused_and_the_connection_stays() {
         ],
     );
     broker.wait_for_log(&["refused", "limits.max_topic_depth"]);
+}
+
+/// The bound is the same for MQTT, which has no reply as long as these.
+#[test]
+fn a_client_is_not_read_from_while_it_leaves_32_mebibytes_of_replies_unread() {
+    const REQUESTS: usize = 24_000;
+    let broker = Broker::with(&both(""));
+    let mut hoarder = Raw::after(&broker, "");
+    broker.cap_memory(64 * MIB);
+    let (mut socket, denied) = (hoarder.socket(), format!("PUB $SYS.{} 0\r\n\r\n", "x".repeat(4000)));
+    let writer = thread::spawn(move || (0..REQUESTS).try_for_each(|_| socket.write_all(denied.as_bytes())));
+
+    eventually("the replies pile up", || broker.metric("topic16_outbox_bytes") > 31 * MIB);
+    sleep(Duration::from_millis(500));
+    assert!(broker.metric("topic16_outbox_bytes") < 33 * MIB && !writer.is_finished());
+    Raw::after(&broker, "");
+
+    for _ in 0..REQUESTS {
+        assert!(hoarder.next().unwrap().starts_with("-ERR 'Permissions Violation"));
+    }
+    writer.join().unwrap().unwrap();
+    hoarder.expect("", &[]);
 }

@@ -30,6 +30,11 @@ impl Raw {
         raw
     }
 
+    /// Another handle on its socket, to write from another thread.
+    pub fn socket(&self) -> TcpStream {
+        self.reader.get_ref().try_clone().unwrap()
+    }
+
     /// The server may have closed the connection, which the next read shows.
     pub fn send(&mut self, bytes: impl AsRef<[u8]>) {
         let _ = self.reader.get_mut().write_all(bytes.as_ref());
