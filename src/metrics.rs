@@ -23,7 +23,7 @@ pub struct Counters {
 pub struct Count(AtomicU64);
 
 /// The broker's state at one moment.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Gauges {
     pub connections: usize,
     pub sessions: usize,
