@@ -2,6 +2,9 @@
 
 use std::ops::BitOr;
 
+/// Each nests the rules' trie once more, and no path has more levels.
+const MAX_SLOTS: usize = 1024;
+
 pub enum Statement<'a> {
     /// The `topic` lines that follow are this user's.
     User(&'a str),
@@ -46,6 +49,9 @@ impl<'a> Rule<'a> {
         let mut levels = filter.rsplit('/').enumerate();
         if !levels.all(|level| matches!(level, (0, "#") | (_, "+")) || !level.1.contains(['+', '#'])) {
             return Err(format!("{filter:?} is not a filter: + and # fill a whole level, and # comes last"));
+        }
+        if filter.matches(['+', '%']).count() > MAX_SLOTS {
+            return Err(format!("a rule holds + and % at most {MAX_SLOTS} times in all"));
         }
         Ok(Self { rights, filter })
     }

@@ -62,6 +62,16 @@ fn a_deny_in_one_group_is_seen_by_broadcasts() {
 }
 
 #[test]
+fn a_rule_cannot_be_deep_enough_to_overflow_the_stack() {
+    let rule = |levels: usize| format!("topic {}t", "+/".repeat(levels));
+    assert!(access(&rule(1024)).may_read(&who("c", None), &format!("{}t", "a/".repeat(1024))));
+    for deeper in [rule(1025), format!("pattern {}", "%c".repeat(1025))] {
+        let refusal = Acl::parse(&TextFile::decode(Path::new("acl"), deeper.as_bytes())).err().unwrap();
+        assert_eq!(refusal.to_string(), "acl:1: a rule holds + and % at most 1024 times in all");
+    }
+}
+
+#[test]
 fn a_password_verifies_for_its_own_user_only() {
     let hash = Hash::encode("pässword".as_bytes(), 3.try_into().unwrap()).unwrap();
     let users =

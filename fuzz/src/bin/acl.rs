@@ -72,7 +72,10 @@ fn rules(text: &str) -> Option<Vec<Rule<'_>>> {
         };
         let (access, filter) = rest.split_once([' ', '\t']).unwrap_or(("readwrite", rest));
         let filter = filter.trim_start();
-        if !["read", "write", "readwrite", "deny"].contains(&access) || !is_filter(filter) {
+        if !["read", "write", "readwrite", "deny"].contains(&access)
+            || !is_filter(filter)
+            || filter.matches(['+', '%']).count() > 1024
+        {
             return None;
         }
         rules.push(Rule { scope, access, filter });
