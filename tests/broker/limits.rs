@@ -17,7 +17,7 @@ fn a_packet_may_be_as_large_as_the_limit_and_no_larger() {
     client.publish(largest);
     client.send(Message::numbered("a/b", 0, KIB - 8).packet(0));
     client.expect_disconnect(0x95);
-    broker.wait_for_log(&["\"bulky\"", "limits.max_packet_size"]);
+    broker.wait_for_log(&["\"bulky\"", "1025 bytes is over limits.max_packet_size (1024)"]);
 }
 
 #[test]

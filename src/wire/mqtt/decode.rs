@@ -2,8 +2,6 @@
 
 use std::num::NonZeroU32;
 
-use bytesize::ByteSize;
-
 use super::{
     Code, Connect, Fault, Frame, Greeting, LastWill, Packet, Publish, RetainHandling, SubscribeRequest,
     properties::{self, Properties},
@@ -215,6 +213,9 @@ fn unknown_reason(reason: u8) -> Fault {
 
 #[cold]
 fn too_large(len: usize, limit: usize) -> Fault {
-    let (len, limit) = (ByteSize(len as u64), ByteSize(limit as u64));
-    Fault::new(Code::PacketTooLarge, format!("packet of {len} is over limits.max_packet_size ({limit})"))
+    // In bytes, since rounded sizes would read the same for a packet that is just over.
+    Fault::new(
+        Code::PacketTooLarge,
+        format!("packet of {len} bytes is over limits.max_packet_size ({limit})"),
+    )
 }
