@@ -1,6 +1,7 @@
 //! Giving messages to one session: straight to its outbox at QoS 0, through its queue otherwise.
 
 use super::{
+    bulk,
     link::{Link, why_unsent},
     mailbox::Mailbox,
     retained::{Kept, Retained},
@@ -171,7 +172,9 @@ impl Session {
         }
         let terms = Terms { retain: true, ..Terms::of(&message, [subscription]) };
         if self.may_skip_queue(state, &terms, Ticket::default()) {
-            return self.send(state, &mut Run::new(&[message], encodings), terms, true);
+            let run = &mut Run::new(std::slice::from_ref(&message), encodings);
+            run.payload = bulk::is_bulky(&message).then(|| bulk::of_retained(&kept.message, self.services));
+            return self.send(state, run, terms, true);
         }
         if state.has_open_window() {
             // It leaves at once and shares its bytes with the retained copy, so no limit need stop it.

@@ -6,12 +6,13 @@ use compact_str::CompactString;
 use hashbrown::HashMap;
 
 use super::{
+    bulk,
     outbox::{Cargo, Outbox},
     run::{Encodings, Run},
     services::Services,
 };
 use crate::{
-    message::{Message, Terms},
+    message::{Message, OwnedMessage, Terms},
     metrics::Loss,
     wire::{Alias, Dialect, Framing, mqtt::encode, nats::Recipient},
 };
@@ -102,14 +103,19 @@ impl Link {
     /// Adds a message from the queue. Returns whether the peer can take it.
     pub fn send_queued(
         &mut self,
-        message: &Message<'_>,
+        kept: &OwnedMessage,
         terms: Terms,
         packet_id: u16,
         duplicate: bool,
     ) -> bool {
+        let message = &kept.view();
         let messages = std::slice::from_ref(message);
         let framing = Framing { packet_id, duplicate, ..self.framing(messages, terms) };
-        let sent = self.outbox.append(Cargo::CONTROL, |out| framing.encode(messages, out));
+        let sent = if bulk::is_bulky(message) {
+            self.append_bulky(kept, &framing)
+        } else {
+            self.outbox.append(Cargo::CONTROL, |out| framing.encode(messages, out))
+        };
         self.sent(sent, message.path, framing.alias);
         sent > 0
     }
@@ -128,6 +134,13 @@ impl Link {
         let Peer { dialect, max_packet_size, max_aliases, .. } = self.peer;
         let alias = if max_aliases == 0 { Alias::None } else { self.alias(messages) };
         Framing { dialect, max_packet_size, terms, packet_id: 0, duplicate: false, alias, recipient: None }
+    }
+
+    #[inline(never)]
+    fn append_bulky(&mut self, kept: &OwnedMessage, framing: &Framing) -> usize {
+        let Some(head) = framing.head(&kept.view()) else { return 0 };
+        self.outbox.append_bulky(Cargo::CONTROL, &head, bulk::of_queued(kept));
+        1
     }
 
     /// The first paths that a connection gets keep their aliases for as long as it lasts.

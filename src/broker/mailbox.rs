@@ -141,7 +141,7 @@ impl Mailbox {
     pub fn borrow(&mut self, loan: Loan, terms: Terms, link: &mut Link) -> bool {
         let entry = self.queue.pass_through(&loan.entry, terms);
         if !link.send_queued(
-            &entry.queued.message.view(),
+            &entry.queued.message,
             entry.queued.terms.clone(),
             packet_id(entry.position),
             false,
@@ -226,7 +226,12 @@ fn send(
     if !services.access.load().may_read(reader, message.path) {
         return Err(Loss::Denied);
     }
-    let fits = link.send_queued(&message, entry.queued.terms.clone(), packet_id(entry.position), duplicate);
+    let fits = link.send_queued(
+        &entry.queued.message,
+        entry.queued.terms.clone(),
+        packet_id(entry.position),
+        duplicate,
+    );
     if fits { Ok(()) } else { Err(why_unsent(&message)) }
 }
 

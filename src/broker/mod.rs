@@ -4,6 +4,7 @@
 //! registry, stages, routes, retained, a shared group's backlog, a session, the store's journal.
 
 mod backlog;
+mod bulk;
 mod client;
 mod delivery;
 mod lifecycle;

@@ -46,7 +46,7 @@ pub struct Sending {
     size: u32,
 }
 
-/// Whole packets: some that are this outbox's own, then some that it shares.
+/// Whole packets: bytes that are this outbox's own, then some that it shares.
 #[derive(Default)]
 struct Chunk {
     own: Vec<u8>,
@@ -99,6 +99,17 @@ impl Outbox {
     pub fn append_shared(&mut self, cargo: Cargo, packets: Bytes) {
         self.len += packets.len();
         self.open_chunk(cargo).shared = packets;
+    }
+
+    /// Adds one packet, whose `head` is its own and whose `rest` is shared.
+    pub fn append_bulky(&mut self, cargo: Cargo, head: &[u8], rest: Bytes) {
+        self.append(cargo, |out| out.extend_from_slice(head));
+        let control = if cargo.messages == 0 { rest.len() } else { 0 };
+        self.len += rest.len();
+        self.control += control;
+        let last = self.chunks.len() - 1;
+        self.chunks[last].control += control;
+        self.chunks[last].shared = rest;
     }
 
     /// Moves its oldest bytes to `sending`, until that holds a portion.

@@ -151,7 +151,7 @@ impl<'a> Batch<'a> {
         self.run_size += message.size();
         self.run.push(message);
         if self.run_size >= RUN_SIZE {
-            self.flush();
+            self.flush_full();
         }
         Ok(Verdict::Taken.into())
     }
@@ -248,6 +248,15 @@ impl<'a> Batch<'a> {
             run.clear();
             (self.run, self.run_size) = (run, 0);
         }
+    }
+
+    /// A message that fills a run by itself goes alone, so that all receivers can share its payload.
+    #[inline(never)]
+    fn flush_full(&mut self) {
+        let long = self.run.pop_if(|last| last.size() >= RUN_SIZE);
+        self.flush();
+        self.run.extend(long);
+        self.flush();
     }
 
     fn publish_alone(&mut self, mut message: Message<'a>, after: Ticket) -> Receipt {

@@ -5,10 +5,14 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::{
+    bulk,
     outbox::{Cargo, Outbox},
     services::Total,
 };
-use crate::{message::Message, wire::Framing};
+use crate::{
+    message::Message,
+    wire::{Framing, nats},
+};
 
 /// From this size on, outboxes refer to one copy of a run.
 const SHARE_FROM: usize = 4 << 10;
@@ -17,6 +21,8 @@ const KEPT_ENCODINGS: usize = 4;
 
 pub struct Run<'a> {
     pub messages: &'a [Message<'a>],
+    /// The one copy of a lone, bulky message's payload. Unless it is given, it is made with NATS's ending.
+    pub payload: Option<Bytes>,
     encodings: &'a mut Encodings,
 }
 
@@ -43,7 +49,7 @@ impl<'a> Run<'a> {
     /// every receiver is a session with no replay under way.
     pub fn new(messages: &'a [Message<'a>], encodings: &'a mut Encodings) -> Self {
         encodings.clear();
-        Self { messages, encodings }
+        Self { messages, payload: None, encodings }
     }
 
     /// The first message, which stands for all in what they have in common.
@@ -61,6 +67,9 @@ impl<'a> Run<'a> {
         total: &'static Total,
     ) -> usize {
         let known = self.encodings.made.iter().position(|encoding| encoding.framing == framing);
+        if known.is_none() && matches!(self.messages, [message] if bulk::is_bulky(message)) {
+            return self.append_bulky(outbox, &framing, essential, total);
+        }
         let at = known.unwrap_or_else(|| self.encode(framing, total));
         let Encoding { messages, packets, .. } = &self.encodings.made[at];
         let cargo = Cargo { messages: *messages as u32, essential };
@@ -72,6 +81,27 @@ impl<'a> Run<'a> {
             Packets::Shared(bytes) => outbox.append_shared(cargo, bytes.clone()),
         }
         *messages
+    }
+
+    #[inline(never)]
+    fn append_bulky(
+        &mut self,
+        outbox: &mut Outbox,
+        framing: &Framing,
+        essential: bool,
+        total: &'static Total,
+    ) -> usize {
+        let message = self.first();
+        let Some(head) = framing.head(message) else { return 0 };
+        let copy = || Outbox::share([message.payload, nats::encode::END].concat(), total);
+        let payload = self.payload.get_or_insert_with(copy);
+        let rest = if framing.recipient.is_some() {
+            payload.clone()
+        } else {
+            payload.slice(..message.payload.len())
+        };
+        outbox.append_bulky(Cargo { messages: 1, essential }, &head, rest);
+        1
     }
 
     #[inline]

@@ -6,6 +6,8 @@ use std::sync::{
 };
 
 use arc_swap::ArcSwap;
+use hashbrown::HashMap;
+use parking_lot::Mutex;
 
 use crate::{
     access::Access,
@@ -26,6 +28,8 @@ pub struct Services {
     pub queued_messages: Total,
     pub queued_bytes: Total,
     pub retained_bytes: Total,
+    /// How many outboxes hold each bulky retained payload, by its address. Nothing is locked under it.
+    pub replayed: Mutex<HashMap<usize, usize>>,
     next_owner: AtomicU64,
 }
 
@@ -50,6 +54,7 @@ impl Services {
             queued_messages: Total::default(),
             queued_bytes: Total::default(),
             retained_bytes: Total::default(),
+            replayed: Mutex::default(),
             next_owner: AtomicU64::new(first_free.0),
         }
     }

@@ -50,6 +50,14 @@ impl Framing {
         }
     }
 
+    /// All that comes before a message's payload, or `None` if the receiver could not take the message.
+    pub fn head(&self, message: &Message<'_>) -> Option<Vec<u8>> {
+        match &self.recipient {
+            None => mqtt::encode::publish_head(self, message),
+            Some(recipient) => nats::encode::message_head(recipient, message),
+        }
+    }
+
     /// About how much it adds to a message's path, properties and payload.
     pub fn overhead(&self) -> usize {
         self.recipient.as_ref().map_or(8, |recipient| 16 + recipient.sid.len())

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
+use crate::nats::{both, raw::Raw};
 use crate::support::*;
 
 const SIZE: usize = 16 * KIB;
@@ -94,10 +95,41 @@ fn a_client_that_hoards_replies_is_shed_though_it_subscribes_to_nothing() {
 #[test]
 fn replays_to_stopped_readers_come_within_the_total_bound_with_nobody_publishing() {
     let broker = Broker::with("[limits]\nmax_total_outbox_size = '20MiB'");
-    broker.publish(Message::numbered("a/b", 0, 12 * MIB).retained());
-    let _stopped: Vec<_> = (0..4).map(|_| broker.subscriber("", "a/b", 0)).collect();
+    let paths = ["a/0", "a/1", "a/2", "a/3"];
+    broker.publish_all(paths.map(|path| Message::numbered(path, 0, 12 * MIB).retained()));
+    let _stopped = paths.map(|path| broker.subscriber("", path, 0));
     broker.wait_for_logs(&["disconnected", "limits.max_total_outbox_size"], 3);
     eventually("the outboxes are within the bound", || broker.metric("topic16_outbox_bytes") <= 20 * MIB);
+}
+
+#[test]
+fn readers_of_a_long_message_share_one_copy_however_their_packets_differ() {
+    const LONG: usize = 6 * MIB;
+    let broker = Broker::with(&both("[limits]\nmax_total_outbox_size = '20MiB'"));
+    let message = |number| Message::numbered("a/b", number, LONG);
+    broker.publish(message(0).retained());
+    let subscriber = |id| {
+        let mut client = broker.connect("");
+        client.subscribe_with(&["a/b"], packets::options(id as u8 % 2), Some(id));
+        client
+    };
+    broker.cap_memory(80 * MIB);
+    let mut readers: Vec<_> = (1..=16).map(subscriber).collect();
+    let mut taps: Vec<_> = (1..=8).map(|sid| Raw::after(&broker, &format!("SUB a.b {sid}\r\n"))).collect();
+    broker.publish_all([Message::new("a/b", "1"), message(2)]);
+    broker.publish(message(3).qos(1));
+
+    for (reader, id) in readers.iter_mut().zip(1..) {
+        for expected in [message(0), Message::new("a/b", "1"), message(2), message(3)] {
+            let got = reader.message();
+            assert!(got.payload == expected.payload && got.subscription_ids == [id]);
+        }
+    }
+    for (tap, sid) in taps.iter_mut().zip(1..) {
+        let long = |number| format!("MSG a.b {sid} {LONG}\r\n{}", message(number).text());
+        assert!(tap.exchange("") == [format!("MSG a.b {sid} 1\r\n1"), long(2), long(3)]);
+    }
+    broker.wait_for_metric("topic16_outbox_bytes", 0);
 }
 
 #[test]

@@ -9,7 +9,7 @@ pub use mqttbytes::v5::{
 use mqttbytes::{QoS, v4, v5};
 
 use super::{
-    Fault,
+    Fault, decode,
     properties::{self, Value},
 };
 use crate::{
@@ -187,6 +187,19 @@ pub fn publishes(framing: &Framing, messages: &[Message<'_>], out: &mut Vec<u8>)
         written += 1;
     }
     written
+}
+
+/// See [`Framing::head`]. It is the packet for no payload, with another length.
+pub fn publish_head(framing: &Framing, message: &Message<'_>) -> Option<Vec<u8>> {
+    let mut bare = Vec::new();
+    publishes(framing, &[Message { payload: &[], ..*message }], &mut bare);
+    let frame = decode::frame(&bare, usize::MAX).ok()??;
+    let (mut head, body_len) = (Vec::with_capacity(bare.len() + 3), frame.body.len() + message.payload.len());
+    head.push(frame.first_byte);
+    put_variable(&mut head, body_len);
+    head.extend_from_slice(frame.body);
+    (head.len() + message.payload.len() <= framing.max_packet_size as usize && body_len <= MAX_BODY)
+        .then_some(head)
 }
 
 /// Whether its path or a property holds text that must not go to an MQTT client.

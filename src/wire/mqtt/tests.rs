@@ -154,7 +154,11 @@ fn framing(dialect: Dialect, terms: &Terms, packet_id: u16) -> Framing {
 
 fn written(dialect: Dialect, message: &Message<'_>, terms: &Terms, packet_id: u16) -> Vec<u8> {
     let mut out = Vec::new();
-    assert_eq!(framing(dialect, terms, packet_id).encode(&[*message], &mut out), 1);
+    let framing = framing(dialect, terms, packet_id);
+    assert_eq!(framing.encode(&[*message], &mut out), 1);
+    let head = |max_packet_size| Framing { max_packet_size, ..framing.clone() }.head(message);
+    assert_eq!([&head(out.len() as u32).unwrap(), message.payload].concat(), out);
+    assert_eq!(head(out.len() as u32 - 1), None);
     out
 }
 

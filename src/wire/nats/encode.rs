@@ -13,6 +13,8 @@ use crate::{
 pub const OK: &[u8] = b"+OK\r\n";
 pub const PING: &[u8] = b"PING\r\n";
 pub const PONG: &[u8] = b"PONG\r\n";
+/// What follows a payload.
+pub const END: &[u8] = b"\r\n";
 
 /// A longer reply subject would leave no room for the sizes in the line of the answer.
 const MAX_REPLY: usize = MAX_LINE - 20;
@@ -54,15 +56,9 @@ pub fn no_responders(reply: &[u8], sid: &[u8]) -> Vec<u8> {
 pub fn messages(recipient: &Recipient, messages: &[Message<'_>], out: &mut Vec<u8>) -> usize {
     let Some(first) = messages.first() else { return 0 };
     let start = out.len();
-    out.extend_from_slice(b"MSG ");
-    subject::from_path(first.path, out);
-    if out.len() - start - 4 > MAX_LINE {
-        out.truncate(start);
+    if !put_opening(recipient, first.path, out) {
         return 0;
     }
-    out.push(b' ');
-    out.extend_from_slice(&recipient.sid);
-    out.push(b' ');
     if messages.iter().all(|message| message.properties.is_empty()) {
         put_plain(start..out.len(), messages, out);
         return messages.len();
@@ -70,13 +66,36 @@ pub fn messages(recipient: &Recipient, messages: &[Message<'_>], out: &mut Vec<u
     let (opening, mut block) = (out.split_off(start), Vec::new());
     let mut written = 0;
     for message in messages {
-        block.clear();
-        if recipient.takes_headers {
-            headers::from_properties(message.properties, &mut block);
+        if put_head(recipient, &opening, message, &mut block, out) {
+            [message.payload, END].iter().for_each(|part| out.extend_from_slice(part));
+            written += 1;
         }
-        written += usize::from(put_with_properties(&opening, &block, message, out));
     }
     written
+}
+
+/// All that comes before a message's payload, unless a subject is too long for a line.
+pub fn message_head(recipient: &Recipient, message: &Message<'_>) -> Option<Vec<u8>> {
+    let (mut opening, mut block, mut head) = Default::default();
+    let fits = put_opening(recipient, message.path, &mut opening)
+        && put_head(recipient, &opening, message, &mut block, &mut head);
+    fits.then_some(head)
+}
+
+/// Appends a line up to its reply subject, if the subject fits.
+#[inline]
+fn put_opening(recipient: &Recipient, path: &str, out: &mut Vec<u8>) -> bool {
+    let start = out.len();
+    out.extend_from_slice(b"MSG ");
+    subject::from_path(path, out);
+    if out.len() - start - 4 > MAX_LINE {
+        out.truncate(start);
+        return false;
+    }
+    out.push(b' ');
+    out.extend_from_slice(&recipient.sid);
+    out.push(b' ');
+    true
 }
 
 /// `out` ends with `opening`: the first message's line up to its size.
@@ -96,11 +115,22 @@ fn put_plain(opening: Range<usize>, messages: &[Message<'_>], out: &mut Vec<u8>)
             }
         }
         out.extend_from_slice(payload);
-        out.extend_from_slice(b"\r\n");
+        out.extend_from_slice(END);
     }
 }
 
-fn put_with_properties(opening: &[u8], block: &[u8], message: &Message<'_>, out: &mut Vec<u8>) -> bool {
+/// Appends the line and the headers, which are made in `block`, if the reply subject fits.
+fn put_head(
+    recipient: &Recipient,
+    opening: &[u8],
+    message: &Message<'_>,
+    block: &mut Vec<u8>,
+    out: &mut Vec<u8>,
+) -> bool {
+    block.clear();
+    if recipient.takes_headers {
+        headers::from_properties(message.properties, block);
+    }
     let (mut response_topic, mut correlation) = (None, None);
     for property in properties::iter(message.properties) {
         match (property.id, property.value) {
@@ -125,7 +155,7 @@ fn put_with_properties(opening: &[u8], block: &[u8], message: &Message<'_>, out:
         put_number(block.len(), b" ", out);
     }
     put_number(block.len() + message.payload.len(), b"\r\n", out);
-    [block, message.payload, b"\r\n"].iter().for_each(|part| out.extend_from_slice(part));
+    out.extend_from_slice(block);
     true
 }
 
