@@ -102,8 +102,13 @@ pub fn is_unprintable(text: &str) -> bool {
     let is_disallowed = |character: char| {
         character.is_control() || matches!(character, '\u{FDD0}'..='\u{FDEF}') || character as u16 >= 0xFFFE
     };
-    text.bytes().fold(false, |found, byte| found | !matches!(byte, b' '..=b'~'))
-        && text.contains(is_disallowed)
+    !is_plain(text.as_bytes()) && text.contains(is_disallowed)
+}
+
+/// Whether it is all printable ASCII.
+#[inline]
+pub fn is_plain(text: &[u8]) -> bool {
+    text.iter().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'))
 }
 
 fn check_size(text: &str, max_depth: usize) -> Result<(), PathError> {

@@ -1,9 +1,13 @@
 //! A map that is walked far more often than it changes, and usually holds one entry.
 
 use alloc::{boxed::Box, vec::Vec};
-use core::{borrow::Borrow, hash::Hash, mem};
+use core::{
+    borrow::Borrow,
+    hash::{BuildHasher, Hash},
+    mem,
+};
 
-use hashbrown::HashMap;
+use hashbrown::{DefaultHashBuilder, HashTable};
 
 /// Up to this many entries, a scan beats a hash and needs no memory.
 const SCANNED: usize = 8;
@@ -14,7 +18,14 @@ const SCANNED: usize = 8;
 #[derive(Debug, Clone)]
 pub struct DenseMap<K, V> {
     entries: Vec<(K, V)>,
-    positions: Option<Box<HashMap<K, usize>>>,
+    index: Option<Box<Index>>,
+}
+
+/// The entries' positions. It holds no key, so that even a large one stays in the processor's cache.
+#[derive(Debug, Clone, Default)]
+struct Index {
+    positions: HashTable<u32>,
+    hasher: DefaultHashBuilder,
 }
 
 impl<K, V> DenseMap<K, V> {
@@ -34,7 +45,7 @@ impl<K, V> DenseMap<K, V> {
     }
 }
 
-impl<K: Clone + Eq + Hash, V> DenseMap<K, V> {
+impl<K: Eq + Hash, V> DenseMap<K, V> {
     /// The value for `key`.
     pub fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<&V>
     where
@@ -75,17 +86,18 @@ impl<K: Clone + Eq + Hash, V> DenseMap<K, V> {
         K: Borrow<Q>,
     {
         let at = self.position(key)?;
-        let Some(positions) = &mut self.positions else {
+        let Some(index) = &mut self.index else {
             return Some(self.entries.remove(at).1);
         };
-        positions.remove(key);
+        index.unlist(key, at);
         let (_, value) = self.entries.swap_remove(at);
         if let Some((moved, _)) = self.entries.get(at) {
-            positions.insert(moved.clone(), at);
+            index.unlist(moved, self.entries.len());
+            index.list(&self.entries, at);
         }
-        if self.entries.len() < self.entries.capacity() / 4 {
+        if self.entries.len() < self.entries.capacity() / 8 {
             self.entries.shrink_to(self.entries.len() * 2);
-            positions.shrink_to(self.entries.len() * 2);
+            **index = Index::of(&self.entries);
         }
         Some(value)
     }
@@ -95,10 +107,11 @@ impl<K: Clone + Eq + Hash, V> DenseMap<K, V> {
     where
         K: Borrow<Q>,
     {
-        match &self.positions {
-            Some(positions) => positions.get(key).copied(),
-            None => self.entries.iter().position(|(held, _)| held.borrow() == key),
-        }
+        let Some(index) = &self.index else {
+            return self.entries.iter().position(|(held, _)| held.borrow() == key);
+        };
+        let is_key = |&at: &u32| self.entries[at as usize].0.borrow() == key;
+        index.positions.find(index.hasher.hash_one(key), is_key).map(|&at| at as usize)
     }
 
     fn push(&mut self, key: K, value: V) -> usize {
@@ -107,20 +120,39 @@ impl<K: Clone + Eq + Hash, V> DenseMap<K, V> {
             // A `Vec` would start with room for four.
             self.entries.reserve_exact(1);
         }
-        if at == SCANNED && self.positions.is_none() {
-            let keys = self.entries.iter().map(|(key, _)| key.clone());
-            self.positions = Some(Box::new(keys.zip(0..).collect()));
-        }
-        if let Some(positions) = &mut self.positions {
-            positions.insert(key.clone(), at);
-        }
         self.entries.push((key, value));
+        match &mut self.index {
+            Some(index) => index.list(&self.entries, at),
+            None if at == SCANNED => self.index = Some(Box::new(Index::of(&self.entries))),
+            None => {}
+        }
         at
+    }
+}
+
+impl Index {
+    fn of<K: Hash, V>(entries: &[(K, V)]) -> Self {
+        let mut index = Self { positions: HashTable::with_capacity(entries.len()), ..Self::default() };
+        (0..entries.len()).for_each(|at| index.list(entries, at));
+        index
+    }
+
+    fn list<K: Hash, V>(&mut self, entries: &[(K, V)], at: usize) {
+        let hash = |&at: &u32| self.hasher.hash_one(&entries[at as usize].0);
+        self.positions.insert_unique(hash(&(at as u32)), at as u32, hash);
+    }
+
+    fn unlist<Q: Hash + ?Sized>(&mut self, key: &Q, at: usize) {
+        if let Ok(listed) =
+            self.positions.find_entry(self.hasher.hash_one(key), |&listed| listed as usize == at)
+        {
+            listed.remove();
+        }
     }
 }
 
 impl<K, V> Default for DenseMap<K, V> {
     fn default() -> Self {
-        Self { entries: Vec::new(), positions: None }
+        Self { entries: Vec::new(), index: None }
     }
 }

@@ -9,7 +9,8 @@ use super::{
     link::Eviction,
     mailbox::{Ack, Release},
     outbox::Sending,
-    publish::{Batch, Receipt, Verdict},
+    publish::Batch,
+    receipt::{Receipt, Verdict},
     session::{Session, State},
     subscribe::subscriber_of,
 };

@@ -1,5 +1,9 @@
 //! Giving messages to one session: straight to its outbox at QoS 0, through its queue otherwise.
 
+use std::slice;
+
+use smallvec::SmallVec;
+
 use super::{
     bulk,
     link::{Link, why_unsent},
@@ -11,7 +15,7 @@ use super::{
 use crate::{
     message::{Message, OwnedMessage, QoS, Subscription, Terms},
     metrics::Loss,
-    store::{Change, Queued, SubscriptionRecord, Ticket},
+    store::{Change, SubscriptionRecord, Ticket},
 };
 
 /// How much of a replay is added each time that the reader has taken all it had.
@@ -20,18 +24,19 @@ const REPLAY_PORTION: usize = 64 << 10;
 /// What a delivery needs besides the messages.
 #[derive(Default)]
 pub struct Parcel {
-    /// The one kept copy of a lone message, which all its queues share.
-    pub kept: Option<OwnedMessage>,
-    /// It may be sent once this is durable.
+    /// The one kept copy of each message, which all its queues share; empty until one needs it.
+    pub kept: SmallVec<[OwnedMessage; 16]>,
+    /// They may be sent once this is durable.
     pub after: Ticket,
 }
 
-/// What became of a message, over all its receivers.
+/// What became of a run, over all its receivers.
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Outcome {
-    pub taken: bool,
+    /// How many of its messages, from the first, somebody took.
+    pub taken: usize,
     pub refused: Option<Loss>,
-    /// Covers all that was stored for it.
+    /// Covers all that was stored for them.
     pub ticket: Ticket,
 }
 
@@ -57,29 +62,41 @@ impl Session {
         }
         if self.may_skip_queue(state, &terms, parcel.after) {
             self.send(state, run, terms, false);
-            return Outcome { taken: true, ..Outcome::default() };
+            return Outcome::all_taken(Ticket::default());
         }
-        let mut outcome = Outcome::default();
-        for message in run.messages {
-            let kept = if run.messages.len() == 1 { parcel.keep(message) } else { message.into() };
-            outcome.merge(self.enqueue(state, kept, terms.clone(), parcel.after));
-        }
-        outcome
+        let after = parcel.after;
+        self.enqueue(state, parcel.keep(run.messages), &terms, after)
     }
 
     pub fn is_full(&self, link: &Link) -> bool {
         link.outbox.len() >= self.services.limits.max_outbox_size
     }
 
-    pub fn enqueue(&self, state: &mut State, message: OwnedMessage, terms: Terms, after: Ticket) -> Outcome {
-        match self.mailbox(&mut state.mailbox).queue.check_room(message.view().size()) {
-            Ok(()) => Outcome {
-                taken: true,
-                refused: None,
-                ticket: self.add_to_queue(state, message, terms, after),
-            },
-            Err(loss) => self.refuse(state, loss, 1),
+    /// Queues messages up to the first for which there is no room.
+    pub fn enqueue(
+        &self,
+        state: &mut State,
+        messages: &[OwnedMessage],
+        terms: &Terms,
+        after: Ticket,
+    ) -> Outcome {
+        let mut outcome = Outcome::default();
+        for message in messages {
+            let room =
+                |state: &mut State| self.mailbox(&mut state.mailbox).queue.check_room(message.view().size());
+            // Until they are sent, those before it look like a backlog.
+            let after_sending = |state: &mut State| {
+                self.pump(state);
+                room(state)
+            };
+            if let Err(loss) = room(state).or_else(|_| after_sending(state)) {
+                outcome.merge(self.refuse(state, loss, messages.len() - outcome.taken));
+                break;
+            }
+            let ticket = self.mailbox(&mut state.mailbox).push(message.clone(), terms.clone(), after);
+            (outcome.taken, outcome.ticket) = (outcome.taken + 1, outcome.ticket.max(ticket));
         }
+        Outcome { ticket: outcome.ticket.max(self.pump_and_spill(state)), ..outcome }
     }
 
     /// Moves what it can from the queue to the outbox.
@@ -127,17 +144,11 @@ impl Session {
         self.set_replays(state, replays);
     }
 
-    /// Takes no heed of the limits. Returns the ticket that covers the message.
-    fn add_to_queue(&self, state: &mut State, message: OwnedMessage, terms: Terms, after: Ticket) -> Ticket {
-        let qos = terms.qos;
-        let mailbox = self.mailbox(&mut state.mailbox);
-        let ticket = mailbox.queue.push(Queued { message, terms, released: false }, after);
-        if qos == QoS::AtMostOnce {
-            mailbox.in_order_until = mailbox.queue.next_position();
-        }
+    /// Returns the ticket that covers what went to disk.
+    fn pump_and_spill(&self, state: &mut State) -> Ticket {
         self.pump(state);
         let queue = &mut self.mailbox(&mut state.mailbox).queue;
-        ticket.max(if state.link.is_some() { queue.spill_excess() } else { queue.spill_all() })
+        if state.link.is_some() { queue.spill_excess() } else { queue.spill_all() }
     }
 
     /// Sends a path's retained message out of turn, as it must not follow `live`, which is newer.
@@ -178,9 +189,10 @@ impl Session {
         }
         if state.has_open_window() {
             // It leaves at once and shares its bytes with the retained copy, so no limit need stop it.
-            self.add_to_queue(state, kept.message.clone(), terms, Ticket::default());
+            self.mailbox(&mut state.mailbox).push(kept.message.clone(), terms, Ticket::default());
+            self.pump_and_spill(state);
         } else {
-            self.enqueue(state, kept.message.clone(), terms, Ticket::default());
+            self.enqueue(state, slice::from_ref(&kept.message), &terms, Ticket::default());
         }
         let mailbox = self.mailbox(&mut state.mailbox);
         mailbox.in_order_until = mailbox.queue.next_position();
@@ -213,15 +225,30 @@ impl Session {
 }
 
 impl Parcel {
-    pub fn keep(&mut self, message: &Message<'_>) -> OwnedMessage {
-        self.kept.get_or_insert_with(|| message.into()).clone()
+    pub fn keep(&mut self, messages: &[Message<'_>]) -> &[OwnedMessage] {
+        if self.kept.is_empty() {
+            self.kept.extend(messages.iter().map(OwnedMessage::from));
+        }
+        &self.kept
+    }
+
+    pub fn keep_one(&mut self, message: &Message<'_>) -> OwnedMessage {
+        self.keep(slice::from_ref(message))[0].clone()
     }
 }
 
 impl Outcome {
+    pub fn all_taken(ticket: Ticket) -> Self {
+        Self { taken: usize::MAX, refused: None, ticket }
+    }
+
+    pub fn is_taken(&self) -> bool {
+        self.taken > 0
+    }
+
     #[inline]
     pub fn merge(&mut self, other: Self) {
-        self.taken |= other.taken;
+        self.taken = self.taken.max(other.taken);
         self.refused = self.refused.or(other.refused);
         self.ticket = self.ticket.max(other.ticket);
     }

@@ -12,10 +12,10 @@ use super::{
     services::Services,
 };
 use crate::{
-    access::Identity,
-    message::{QoS, Terms},
+    access::{Access, Identity},
+    message::{OwnedMessage, QoS, Terms},
     metrics::Loss,
-    store::Ticket,
+    store::{Queued, Ticket},
     wire::mqtt::encode::Reply,
 };
 
@@ -89,6 +89,15 @@ impl Mailbox {
         self.queue.is_idle() && self.has_window(link, self.queue.next_position())
     }
 
+    /// Takes no heed of the limits. Returns the ticket that covers the message.
+    #[inline]
+    pub fn push(&mut self, message: OwnedMessage, terms: Terms, after: Ticket) -> Ticket {
+        if terms.qos == QoS::AtMostOnce {
+            self.in_order_until = self.queue.next_position() + 1;
+        }
+        self.queue.push(Queued { message, terms, released: false }, after)
+    }
+
     /// Sends waiting messages until the window is full. Reports those that it drops to `lose`.
     pub fn pump(
         &mut self,
@@ -97,7 +106,10 @@ impl Mailbox {
         services: &Services,
         mut lose: impl FnMut(Loss),
     ) {
-        let mut delivered = 0;
+        if self.queue.is_idle() {
+            return;
+        }
+        let (access, mut delivered) = (services.access.load(), 0);
         while let Some(front) = self.queue.front(&link.waker) {
             let (position, qos) = (front.position, front.queued.terms.qos);
             let has_room = if qos == QoS::AtMostOnce {
@@ -109,7 +121,7 @@ impl Mailbox {
             let duplicate = position < self.sent_until && qos > QoS::AtMostOnce;
             self.sent_until = self.sent_until.max(position + 1);
             if !entry.queued.released {
-                match send(&entry, duplicate, link, reader, services) {
+                match send(&entry, duplicate, link, reader, &access) {
                     Ok(()) => delivered += 1,
                     Err(loss) => {
                         lose(loss);
@@ -216,14 +228,14 @@ fn send(
     duplicate: bool,
     link: &mut Link,
     reader: &Identity,
-    services: &Services,
+    access: &Access,
 ) -> Result<(), Loss> {
     let message = entry.queued.message.view();
     if !duplicate && message.has_expired() {
         return Err(Loss::Expired); // [MQTT-3.3.2-5]
     }
     // The rules may have changed while it waited.
-    if !services.access.load().may_read(reader, message.path) {
+    if !access.may_read(reader, message.path) {
         return Err(Loss::Denied);
     }
     let fits = link.send_queued(

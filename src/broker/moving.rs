@@ -173,7 +173,7 @@ impl Transit {
                 while let Some(entry) = queue.front(cx.waker()).is_some().then(|| queue.pop()).flatten() {
                     let message = entry.queued.message.clone();
                     let terms = Terms::of(&message.view(), [&subscription]);
-                    self.session.enqueue(&mut self.session.lock(), message, terms, Ticket::default());
+                    self.session.enqueue(&mut self.session.lock(), &[message], &terms, Ticket::default());
                     queue.settle(entry);
                 }
                 if !queue.is_idle() {
@@ -208,7 +208,7 @@ impl Transit {
                     session.lose(&mut state, loss, 1);
                 }
             } else if !queued.released {
-                session.enqueue(&mut state, queued.message, queued.terms, Ticket::default());
+                session.enqueue(&mut state, &[queued.message], &queued.terms, Ticket::default());
             }
         }
         self.broker.store().latest()

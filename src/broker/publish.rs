@@ -13,6 +13,7 @@ use self::across::{Sieve, is_reached};
 use super::{
     Broker, Origin,
     delivery::{Outcome, Parcel},
+    receipt::{Receipt, Verdict},
     retained::Retained,
     route::Route,
     routes::{Hit, Receiver, Routes},
@@ -34,7 +35,7 @@ const RUN_SIZE: usize = 128 << 10;
 
 /// What one publisher sends in one go, usually one read.
 ///
-/// It locks the routes once, looks a path up only when that changes, and gathers plain QoS 0
+/// It locks the routes once, looks a path up only when that changes, and gathers plain
 /// messages for the same receivers into a run, for which each receiver is locked once.
 pub struct Batch<'a> {
     broker: &'static Broker,
@@ -48,6 +49,8 @@ pub struct Batch<'a> {
     next_route: Route,
     run: Vec<Message<'a>>,
     run_size: usize,
+    /// What became of each QoS 1 run, and its length, until [`Self::receipts`] is called.
+    outcomes: SmallVec<[(Outcome, usize); 2]>,
     encodings: Encodings,
     received: usize,
     /// Whether the latest run found none of its receivers there.
@@ -58,28 +61,6 @@ pub struct Batch<'a> {
     arriving: Option<(Reach, &'a str)>,
     /// Set if its messages were published on another node.
     origin: Option<&'a Origin>,
-}
-
-/// What to tell a publisher, once the ticket is durable.
-#[derive(Debug, Clone, Copy)]
-pub struct Receipt {
-    pub verdict: Verdict,
-    pub ticket: Ticket,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
-    Taken,
-    NoReceivers,
-    /// Every receiver was at a limit of its own.
-    Refused,
-    Denied,
-    /// It has to be stored and cannot be, so nobody got it and it must not be acknowledged.
-    Unstored(Loss),
-    /// It has stages to pass. At QoS 1 and 2, [`Batch::take_promise`] has the receipt to come.
-    Travelling,
-    /// It did not get past a stage.
-    Stranded(Loss),
 }
 
 struct View {
@@ -100,6 +81,7 @@ impl<'a> Batch<'a> {
             next_route: Route::default(),
             run,
             run_size: 0,
+            outcomes: SmallVec::new(),
             encodings,
             received: 0,
             is_unheard: false,
@@ -148,12 +130,31 @@ impl<'a> Batch<'a> {
         if self.route.hits().is_empty() && self.broker.mesh().is_none() {
             return Ok(Verdict::NoReceivers.into());
         }
-        self.run_size += message.size();
-        self.run.push(message);
-        if self.run_size >= RUN_SIZE {
-            self.flush_full();
-        }
+        self.join_run(message);
         Ok(Verdict::Taken.into())
+    }
+
+    /// Publishes a QoS 1 message if it can join a run, and returns whether it did.
+    #[inline]
+    pub fn gather(&mut self, message: Message<'a>) -> Result<bool, PathError> {
+        self.face(message.path)?;
+        let joins = self.way == Way::Straight
+            && self.route.is_plain()
+            && !message.retain
+            && self.broker.services.can_store(self.run_size + message.size());
+        if joins {
+            self.received += 1;
+            self.join_run(message);
+        }
+        Ok(joins)
+    }
+
+    /// Delivers what is gathered. Returns a receipt for each message that [`Self::gather`] has taken
+    /// since the last call.
+    pub fn receipts(&mut self) -> impl Iterator<Item = Receipt> + use<> {
+        self.flush();
+        let outcomes = std::mem::take(&mut self.outcomes).into_iter();
+        outcomes.flat_map(|(outcome, messages)| (0..messages).map(move |place| Receipt::of(outcome, place)))
     }
 
     /// Delivers what is gathered and unlocks the routes, as it must before they can be changed.
@@ -240,11 +241,26 @@ impl<'a> Batch<'a> {
     }
 
     #[inline]
+    fn join_run(&mut self, message: Message<'a>) {
+        if self.run.last().is_some_and(|last| last.qos != message.qos) {
+            self.flush();
+        }
+        self.run_size += message.size();
+        self.run.push(message);
+        if self.run_size >= RUN_SIZE {
+            self.flush_full();
+        }
+    }
+
+    #[inline]
     fn flush(&mut self) {
         if !self.run.is_empty() {
             let mut run = std::mem::take(&mut self.run);
             let outcome = self.deliver(&run, &mut Parcel::default(), None);
-            self.is_unheard = !outcome.taken && outcome.refused.is_none();
+            self.is_unheard = !outcome.is_taken() && outcome.refused.is_none();
+            if run[0].qos > QoS::AtMostOnce {
+                self.outcomes.push((outcome, run.len()));
+            }
             run.clear();
             (self.run, self.run_size) = (run, 0);
         }
@@ -283,20 +299,13 @@ impl<'a> Batch<'a> {
                 return Verdict::Unstored(loss).into();
             }
         }
-        let mut parcel = Parcel { kept: None, after };
+        let mut parcel = Parcel { after, ..Parcel::default() };
         let mut outcome = Outcome::default();
         if let (Some(retained), None, true) = (&mut retained, refusal, message.retain) {
-            outcome =
-                Outcome { taken: true, refused: None, ticket: self.retain(retained, &message, &mut parcel) };
+            outcome = Outcome::all_taken(self.retain(retained, &message, &mut parcel));
         }
         outcome.merge(self.deliver(slice::from_ref(&message), &mut parcel, retained.as_deref()));
-        let verdict = match outcome {
-            Outcome { taken: true, .. } => Verdict::Taken,
-            Outcome { refused: Some(Loss::StoreFull), .. } => Verdict::Unstored(Loss::StoreFull),
-            Outcome { refused: Some(_), .. } => Verdict::Refused,
-            _ => Verdict::NoReceivers,
-        };
-        Receipt { verdict, ticket: outcome.ticket.max(after) }
+        Receipt::of(Outcome { ticket: outcome.ticket.max(after), ..outcome }, 0)
     }
 
     #[inline]
@@ -325,7 +334,7 @@ impl<'a> Batch<'a> {
         };
         for (path, hits) in self.route.arrivals().filter(|(path, _)| is_reached(path::split(path).0)) {
             let arriving: Vec<_> = messages.iter().map(|message| Message { path, ..*message }).collect();
-            parcel.kept = None;
+            parcel.kept.clear();
             outcome.merge(view.deliver(
                 self.broker,
                 (hits, sieve),
@@ -391,11 +400,5 @@ impl Drop for Batch<'_> {
         if self.publisher.is_some() && self.arriving.is_none() {
             self.broker.services.counters.received.add(self.received);
         }
-    }
-}
-
-impl From<Verdict> for Receipt {
-    fn from(verdict: Verdict) -> Self {
-        Self { verdict, ticket: Ticket::default() }
     }
 }

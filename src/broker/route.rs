@@ -67,6 +67,12 @@ impl Route {
         !self.splits_by_path && !other.splits_by_path && self.hits == other.hits
     }
 
+    /// Whether its receivers are sessions alone, and take messages as they come.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        !self.splits_by_path && !self.is_withheld
+    }
+
     /// A broadcast's paths, each with its hits.
     pub fn arrivals(&self) -> impl Iterator<Item = (&str, &[Hit])> {
         let mut start = 0;

@@ -9,6 +9,7 @@ use std::{
     task::Waker,
 };
 
+use smallvec::smallvec;
 use topic16_core::DenseMap;
 
 use super::{
@@ -105,13 +106,13 @@ impl Share {
         let terms = Terms { qos: message.qos, ..Terms::of(message, []) };
         match state.queue.check_room(message.size()) {
             Ok(()) => {
-                let queued = Queued { message: parcel.keep(message), terms, released: false };
+                let queued = Queued { message: parcel.keep_one(message), terms, released: false };
                 let ticket = state.queue.push(queued, parcel.after);
                 // Otherwise the dealer waits already, and is woken when there is room.
                 if was_idle {
                     self.deal(&mut state, access);
                 }
-                Outcome { taken: true, refused: None, ticket: ticket.max(state.queue.spill_excess()) }
+                Outcome::all_taken(ticket.max(state.queue.spill_excess()))
             }
             Err(loss) => {
                 self.backlog.lose(&mut state, loss, 1);
@@ -163,7 +164,12 @@ impl Share {
             // Only an absent member can have it, and it must not hold up what the others can have.
             (Some(Member { session, subscription, tap: None }), Some(_)) => {
                 let terms = Terms::of(&message, [subscription]);
-                session.enqueue(&mut session.lock(), entry.queued.message.clone(), terms, Ticket::default());
+                session.enqueue(
+                    &mut session.lock(),
+                    slice::from_ref(&entry.queued.message),
+                    &terms,
+                    Ticket::default(),
+                );
                 Answer::Takes
             }
             _ => Answer::Away,
@@ -191,11 +197,12 @@ impl Share {
         if let Some(tap) = tap {
             let outcome =
                 tap.deliver(state, &mut Run::new(slice::from_ref(&message), &mut Encodings::default()));
-            return if outcome.taken { Answer::Takes } else { Answer::Away };
+            return if outcome.is_taken() { Answer::Takes } else { Answer::Away };
         }
         if terms.qos != QoS::AtLeastOnce {
             // [MQTT-4.8.2-4]: once a member may have a QoS 2 message, no other can get it.
-            let parcel = &mut Parcel { kept: Some(entry.queued.message.clone()), after: Ticket::default() };
+            let parcel =
+                &mut Parcel { kept: smallvec![entry.queued.message.clone()], after: Ticket::default() };
             let encodings = &mut Encodings::default();
             session.deliver(state, &mut Run::new(slice::from_ref(&message), encodings), terms, parcel, None);
             return Answer::Takes;

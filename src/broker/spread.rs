@@ -40,13 +40,13 @@ pub fn spread<'a, I: Iterator<Item = &'a Member>>(
                 let Some(tap) = tap else {
                     let terms = Terms::of(first, [subscription]);
                     let outcome = session.deliver(&mut state, run, terms, &mut Parcel::default(), None);
-                    return outcome.taken.then_some(part.len());
+                    return outcome.is_taken().then_some(part.len());
                 };
                 let room = tap.room();
-                tap.deliver(&mut state, run).taken.then_some(room.min(part.len()))
+                tap.deliver(&mut state, run).is_taken().then_some(room.min(part.len()))
             },
         );
-        outcome.taken |= taken.is_some();
+        outcome.taken += taken.unwrap_or(0);
         if taken.is_none() && is_any_full {
             outcome.refused = Some(Loss::OutboxFull);
             backlog.lose(&mut backlog.lock(), Loss::OutboxFull, part.len());

@@ -158,7 +158,7 @@ impl Tap {
         if self.room() == 0 {
             self.spent.0.lock().push(request.recipient.sid.clone());
         }
-        Outcome { taken: true, ..Outcome::default() }
+        Outcome::all_taken(Default::default())
     }
 
     fn wants(&self, path: &str) -> bool {

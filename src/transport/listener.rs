@@ -43,7 +43,8 @@ pub struct Listener {
 pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
     socket.set_reuseaddr(true)?;
-    // Connections inherit it. It is all that finds a dead client whose keep-alive is 0.
+    // Connections inherit these two. The second is all that finds a dead client whose keep-alive is 0.
+    socket.set_nodelay(true)?;
     socket.set_keepalive(true)?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
@@ -80,8 +81,6 @@ impl Listener {
                 .door
                 .refuse(address, format_args!("there are limits.max_connections ({limit}) already"));
         };
-        // It fails only on a socket that is dead already, which the first read reports.
-        let _ = stream.set_nodelay(true);
         let visitor = Visitor { address, certified_user: None };
         let tls = self.tls.load_full();
         if tls.is_none() && self.protocol == config::Protocol::Mqtt {

@@ -1,5 +1,5 @@
 //! Writes each broker's configuration: defaults for topic16, and for a peer the settings under
-//! which it is fastest and drops nothing.
+//! which it is fastest and drops nothing. Each logs its connections, as it does by default.
 
 use std::{ffi::OsString, fs, net::SocketAddr, path::Path};
 
@@ -37,10 +37,12 @@ impl Config<'_> {
 
     /// Returns the self-signed certificate, for clients to trust.
     pub fn write_certificate(&self) -> Result<CertificateDer<'static>> {
-        let made = rcgen::generate_simple_self_signed([self.address.ip().to_string()])?;
-        fs::write(self.directory.join("cert.pem"), made.cert.pem())?;
-        fs::write(self.directory.join("key.pem"), made.signing_key.serialize_pem())?;
-        Ok(made.cert.der().clone())
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+        let certificate =
+            rcgen::CertificateParams::new([self.address.ip().to_string()])?.self_signed(&key)?;
+        fs::write(self.directory.join("cert.pem"), certificate.pem())?;
+        fs::write(self.directory.join("key.pem"), key.serialize_pem())?;
+        Ok(certificate.der().clone())
     }
 
     /// Returns `setting`, which names the file, if there is one. Every rule binds the test's clients, and
@@ -89,7 +91,6 @@ impl Config<'_> {
         format!(
             "thread_count {workers}\n\
              allow_anonymous true\n\
-             log_level warning\n\
              client_max_write_buffer_size 67108864\n\
              max_qos_msg_pending_per_client 65535\n\
              max_qos_bytes_pending_per_client 67108864\n\
@@ -113,7 +114,6 @@ impl Config<'_> {
              listener {port} {ip}\n\
              {tls}\n\
              allow_anonymous true\n\
-             connection_messages false\n\
              persistence false\n\
              set_tcp_nodelay true\n\
              max_inflight_messages 0\n\

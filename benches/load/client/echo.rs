@@ -1,4 +1,4 @@
-//! An MQTT 5 client that publishes each message again, with its properties, one level up. That is
+//! An MQTT 5 client that publishes each message again, with its Correlation Data, one level up. That is
 //! a stage's answer, and on any other path a plain relay.
 
 use anyhow::{Context, Result, ensure};

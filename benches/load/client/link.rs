@@ -10,7 +10,9 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use bytes::{Buf, Bytes};
 use rustls::{
-    ClientConfig, ClientConnection, RootCertStore, StreamOwned, crypto::ring, pki_types::CertificateDer,
+    ClientConfig, ClientConnection, RootCertStore, StreamOwned,
+    crypto::{CryptoProvider, ring},
+    pki_types::CertificateDer,
 };
 use socket2::SockRef;
 use tungstenite::{ClientRequestBuilder, Message, WebSocket};
@@ -52,8 +54,11 @@ impl Link {
             Transport::Tls => {
                 let mut roots = RootCertStore::empty();
                 roots.add(trusted.context("TLS needs a certificate")?.clone())?;
-                #[allow(deprecated, reason = "the key exchange is no part of what is measured")]
-                let provider = Arc::new(ring::default_provider());
+                #[allow(deprecated, reason = "it objects that ring has no post-quantum key exchange")]
+                let provider = Arc::new(CryptoProvider {
+                    kx_groups: vec![ring::kx_group::X25519],
+                    ..ring::default_provider()
+                });
                 let config = ClientConfig::builder_with_provider(provider)
                     .with_safe_default_protocol_versions()?
                     .with_root_certificates(roots)

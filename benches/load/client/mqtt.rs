@@ -15,6 +15,7 @@ const SUBACK: u8 = 0x90;
 const QOS_1: u8 = 0x02;
 const QOS_2: u8 = 0x04;
 const CLEAN_START: u8 = 0x02;
+const CORRELATION_DATA: u8 = 0x09;
 const SESSION_EXPIRY: u8 = 0x11;
 const FIRST_FAILURE_CODE: u8 = 0x80;
 const KEEP_ALIVE_SECONDS: u16 = 3600;
@@ -61,15 +62,26 @@ pub fn publish(version: Version, message: &Publish, out: &mut Vec<u8>) -> usize 
     out.len() - message.payload.len()
 }
 
-/// Appends the PUBLISH at the start of `bytes` without its last level, and returns what follows it.
+/// Appends the PUBLISH at the start of `bytes` without its last level and with no property but
+/// Correlation Data, and returns what follows it.
 pub fn republish_one_level_up<'a>(bytes: &'a [u8], out: &mut Vec<u8>) -> Option<&'a [u8]> {
     let (body, after) = split_counted(bytes.get(1..)?)?;
     let (path_length, body) = body.split_first_chunk()?;
     let (path, rest) = body.split_at_checked(u16::from_be_bytes(*path_length).into())?;
     let parent = &path[..path.iter().rposition(|&byte| byte == b'/')?];
-    out.push(PUBLISH);
-    put_counted(&[&(parent.len() as u16).to_be_bytes(), parent, rest].concat(), out);
+    let (properties, payload) = split_counted(rest)?;
+    let mut body = [&(parent.len() as u16).to_be_bytes(), parent].concat();
+    put_counted(correlation_data(properties).unwrap_or_default(), &mut body);
+    body.extend(payload);
+    out.extend(packet(PUBLISH, &body));
     Some(after)
+}
+
+/// The encoded property, if only properties of one field stand before it.
+fn correlation_data(properties: &[u8]) -> Option<&[u8]> {
+    let &[id, high, low] = properties.first_chunk()?;
+    let (property, rest) = properties.split_at_checked(3 + usize::from(u16::from_be_bytes([high, low])))?;
+    if id == CORRELATION_DATA { Some(property) } else { correlation_data(rest) }
 }
 
 #[inline(always)]

@@ -100,12 +100,12 @@ impl<'a> Batch<'a> {
             });
             // A refusal would make the publisher send again what other receivers have, so `taken` prevails.
             outcome.merge(Outcome {
-                taken: forwarded.is_taken,
+                taken: if forwarded.is_taken { messages.len() } else { 0 },
                 refused: forwarded.refusal,
                 ..Outcome::default()
             });
             if length == 1 && retained.is_none() {
-                parcel.kept = None;
+                parcel.kept.clear();
             }
             let sieve = Sieve { shares: &forwarded.shares, ..Sieve::default() };
             outcome.merge(self.deliver_here(messages, parcel, retained, sieve));

@@ -49,7 +49,7 @@ impl Batch<'_> {
         parcel: &mut Parcel,
     ) -> Ticket {
         let services = self.broker.services;
-        let kept = (!message.payload.is_empty()).then(|| parcel.keep(message)); // [MQTT-3.3.1-6]
+        let kept = (!message.payload.is_empty()).then(|| parcel.keep_one(message)); // [MQTT-3.3.1-6]
         match kept.clone() {
             Some(kept) => retained.set(kept),
             None => drop(retained.remove(message.path)),

@@ -7,12 +7,14 @@ use crate::{
     broker::NodeId,
     message::{Message, OwnedMessage},
     path,
-    wire::mqtt::properties::{self, CORRELATION_DATA, PAYLOAD_FORMAT, RESPONSE_TOPIC, USER_PROPERTY, Value},
+    wire::mqtt::properties::{
+        self, CORRELATION_DATA, PAYLOAD_FORMAT, RESPONSE_TOPIC, Text, USER_PROPERTY, Value,
+    },
 };
 
-const FROM: &str = "from";
-const TO: &str = "to";
-const DROP: &str = "drop";
+const FROM: Text = Text(b"from");
+const TO: Text = Text(b"to");
+const DROP: Text = Text(b"drop");
 
 pub struct Answer<'a> {
     pub stage: &'a str,
@@ -47,8 +49,8 @@ pub fn ask<'a>(
         CORRELATION_DATA,
         &[correlation[..1 + usize::from(asker.is_some())].as_flattened()],
     );
-    properties::write(encoded, USER_PROPERTY, &[FROM.as_bytes(), journey.plan.from.as_bytes()]);
-    properties::write(encoded, USER_PROPERTY, &[TO.as_bytes(), journey.plan.to.as_bytes()]);
+    properties::write(encoded, USER_PROPERTY, &[FROM.0, journey.plan.from.as_bytes()]);
+    properties::write(encoded, USER_PROPERTY, &[TO.0, journey.plan.to.as_bytes()]);
     for property in properties::iter(message.properties) {
         // With `drop` among them, a stage that sends back what it got would drop the message.
         let is_ours = matches!(property.id, RESPONSE_TOPIC | CORRELATION_DATA)

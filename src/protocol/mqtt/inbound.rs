@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use arrayvec::ArrayVec;
 use bumpalo::Bump;
 use bytes::BytesMut;
 use smallvec::SmallVec;
@@ -46,12 +47,15 @@ pub fn handle(open: &mut Open, address: SocketAddr, input: &[u8]) -> Result<usiz
         batch: client.batch(),
         ready: BytesMut::new(),
         acknowledged: SmallVec::new(),
+        gathered: ArrayVec::new(),
     };
     let handled = turn.packets(input);
+    let settled = turn.acknowledge_gathered();
     turn.send_ready();
     if !turn.acknowledged.is_empty() {
         client.acknowledge(&turn.acknowledged, Ack::Taken)?;
     }
+    settled?;
     handled
 }
 
@@ -70,6 +74,8 @@ struct Turn<'a> {
     ready: BytesMut,
     /// The identifiers in its PUBACKs, which are settled together.
     acknowledged: SmallVec<[u16; 32]>,
+    /// The identifiers of its QoS 1 messages whose receipts the batch has yet to give.
+    gathered: ArrayVec<u16, 64>,
 }
 
 impl<'a> Turn<'a> {
@@ -98,6 +104,13 @@ impl<'a> Turn<'a> {
             Some(encoded) => message.properties = encoded,
             None => self.apply_properties(publish, &mut message)?,
         }
+        if qos == QoS::AtLeastOnce
+            && self.batch.gather(message).map_err(|error| bad_path(message.path, error))?
+        {
+            self.gathered.push(id);
+            return if self.gathered.is_full() { Ok(self.acknowledge_gathered()?) } else { Ok(()) };
+        }
+        self.acknowledge_gathered()?;
         let receipt = if qos == QoS::ExactlyOnce {
             self.publish_once(id, message)?
         } else {
@@ -158,6 +171,16 @@ impl<'a> Turn<'a> {
         )
     }
 
+    /// It comes before any other packet is handled, so that replies keep their order.
+    #[inline]
+    fn acknowledge_gathered(&mut self) -> Result<(), Fault> {
+        if self.gathered.is_empty() {
+            return Ok(());
+        }
+        let mut receipts = self.gathered.take().into_iter().zip(self.batch.receipts());
+        receipts.try_for_each(|(id, receipt)| self.acknowledge(Owed { id, qos: QoS::AtLeastOnce }, receipt))
+    }
+
     #[inline]
     fn acknowledge(&mut self, owed: Owed, receipt: Receipt) -> Result<(), Fault> {
         if receipt.verdict == Verdict::Travelling
@@ -174,6 +197,7 @@ impl<'a> Turn<'a> {
     }
 
     fn control(&mut self, packet: Packet<'_>) -> Result<(), Ending> {
+        self.acknowledge_gathered()?;
         match packet {
             Packet::PubAck { id } => self.acknowledged.push(id),
             Packet::PubRec { id, refused: true } => self.client.acknowledge(&[id], Ack::Refused)?,

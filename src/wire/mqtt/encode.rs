@@ -207,8 +207,8 @@ pub fn publish_head(framing: &Framing, message: &Message<'_>) -> Option<Vec<u8>>
 pub fn is_unprintable(message: &Message<'_>) -> bool {
     path::is_unprintable(message.path)
         || properties::iter(message.properties).any(|property| match property.value {
-            Value::Text(text) => path::is_unprintable(text),
-            Value::Pair(name, value) => path::is_unprintable(name) || path::is_unprintable(value),
+            Value::Text(text) => text.is_unprintable(),
+            Value::Pair(name, value) => name.is_unprintable() || value.is_unprintable(),
             Value::Number(_) | Value::Binary(_) => false,
         })
 }

@@ -1,6 +1,9 @@
 //! MQTT 5 properties (section 2.2.2): checked once, then kept as the bytes that they came in.
 
-use super::{Code, Fault, reader::Reader};
+use super::{
+    Code, Fault,
+    reader::{self, Reader},
+};
 use crate::path;
 
 pub const PAYLOAD_FORMAT: u8 = 0x01;
@@ -62,10 +65,14 @@ pub struct Property<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Value<'a> {
     Number(u32),
-    Text(&'a str),
+    Text(Text<'a>),
     Binary(&'a [u8]),
-    Pair(&'a str, &'a str),
+    Pair(Text<'a>, Text<'a>),
 }
+
+/// UTF-8, left as bytes since most who pass over it need no more.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Text<'a>(pub &'a [u8]);
 
 impl<'a> Properties<'a> {
     #[inline]
@@ -110,6 +117,7 @@ impl<'a> Properties<'a> {
 }
 
 /// The properties in bytes that have been checked, such as a message's.
+#[inline]
 pub fn iter(encoded: &[u8]) -> impl Iterator<Item = Property<'_>> {
     let mut rest = Reader(encoded);
     std::iter::from_fn(move || if rest.is_empty() { None } else { Property::read(&mut rest).ok() })
@@ -124,7 +132,24 @@ pub fn write(out: &mut Vec<u8>, id: u8, fields: &[&[u8]]) {
     }
 }
 
+impl<'a> Text<'a> {
+    pub fn as_str(self) -> &'a str {
+        str::from_utf8(self.0).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn is_unprintable(self) -> bool {
+        !path::is_plain(self.0) && path::is_unprintable(self.as_str())
+    }
+
+    #[inline]
+    fn check(self) -> Result<(), Fault> {
+        if path::is_plain(self.0) { Ok(()) } else { reader::text(self.0).map(drop) }
+    }
+}
+
 impl<'a> Property<'a> {
+    #[inline(always)]
     fn read(reader: &mut Reader<'a>) -> Result<Self, Fault> {
         let start = reader.0;
         let id = reader.byte()?;
@@ -138,17 +163,23 @@ impl<'a> Property<'a> {
             }
             SUBSCRIPTION_ID => Value::Number(reader.variable()?),
             CONTENT_TYPE | RESPONSE_TOPIC | AUTHENTICATION_METHOD | SERVER_REFERENCE | REASON_STRING => {
-                Value::Text(reader.text()?)
+                Value::Text(Text(reader.binary()?))
             }
             CORRELATION_DATA | AUTHENTICATION_DATA => Value::Binary(reader.binary()?),
-            USER_PROPERTY => Value::Pair(reader.text()?, reader.text()?),
+            USER_PROPERTY => Value::Pair(Text(reader.binary()?), Text(reader.binary()?)),
             _ => return Err(Fault::malformed(format_args!("no client sends property {id:#04X}"))),
         };
         Ok(Self { id, value, encoded: &start[..start.len() - reader.0.len()] })
     }
 
+    #[inline]
     fn check(&self, allowed: u64, earlier: u64) -> Result<(), Fault> {
         let Self { id, value, .. } = *self;
+        match value {
+            Value::Text(text) => text.check()?,
+            Value::Pair(name, value) => name.check().and(value.check())?,
+            Value::Number(_) | Value::Binary(_) => {}
+        }
         if allowed & (1 << id) == 0 {
             let cause = format!("property {id:#04X} does not belong in this packet");
             // [MQTT-3.3.4-6]
@@ -167,7 +198,9 @@ impl<'a> Property<'a> {
                 PAYLOAD_FORMAT | REQUEST_PROBLEM_INFORMATION | REQUEST_RESPONSE_INFORMATION,
                 Value::Number(number @ 2..),
             ) => Err(Fault::protocol(format_args!("property {id:#04X} cannot be {number}"))),
-            (RESPONSE_TOPIC, Value::Text(topic)) if topic.is_empty() || path::has_wildcard(topic) => {
+            (RESPONSE_TOPIC, Value::Text(topic))
+                if topic.0.is_empty() || path::has_wildcard(topic.as_str()) =>
+            {
                 Err(Fault::protocol("the response topic is empty or holds a wildcard")) // [MQTT-3.3.2-14]
             }
             _ => Ok(()),

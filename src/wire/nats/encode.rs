@@ -134,7 +134,7 @@ fn put_head(
     let (mut response_topic, mut correlation) = (None, None);
     for property in properties::iter(message.properties) {
         match (property.id, property.value) {
-            (RESPONSE_TOPIC, Value::Text(path)) => response_topic = Some(path),
+            (RESPONSE_TOPIC, Value::Text(path)) => response_topic = Some(path.as_str()),
             (CORRELATION_DATA, Value::Binary(data)) => correlation = Some(data),
             _ => {}
         }

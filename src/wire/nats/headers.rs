@@ -53,7 +53,7 @@ pub fn to_properties(block: &[u8], out: &mut Vec<u8>) {
 pub fn from_properties(encoded: &[u8], out: &mut Vec<u8>) {
     let pairs = || {
         properties::iter(encoded).filter_map(|property| match property.value {
-            Value::Pair(name, value) => Some((name, value)),
+            Value::Pair(name, value) => Some((name.as_str(), value.as_str())),
             _ => None,
         })
     };

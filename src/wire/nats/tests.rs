@@ -125,7 +125,7 @@ fn a_header_that_an_mqtt_client_may_refuse_crosses_only_in_escaped_form() {
         let (mut encoded, mut back) = (Vec::new(), Vec::new());
         headers::to_properties(block.as_bytes(), &mut encoded);
         let names = properties::iter(&encoded).map(|property| match property.value {
-            Value::Pair(name, value) if !value.contains(character) => name,
+            Value::Pair(name, value) if !value.as_str().contains(character) => name.as_str(),
             _ => panic!("{character:?} crossed"),
         });
         assert_eq!(names.collect::<Vec<_>>(), ["Plain", "Nats-Header-Block"]);
