@@ -52,12 +52,13 @@ struct Head {
     qos: QoS,
     retain: bool,
     expires_at: Option<Timestamp>,
+    size: u32,
 }
 
 impl OwnedMessage {
     #[inline]
     pub fn view(&self) -> Message<'_> {
-        let Head { path, properties, qos, retain, expires_at } = &self.0.header.header;
+        let Head { path, properties, qos, retain, expires_at, .. } = &self.0.header.header;
         Message {
             path,
             properties,
@@ -68,14 +69,22 @@ impl OwnedMessage {
         }
     }
 
+    /// That of its view.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.0.header.header.size as usize
+    }
+
     pub fn path(&self) -> &str {
         &self.0.header.header.path
     }
 }
 
 impl From<&Message<'_>> for OwnedMessage {
-    fn from(&Message { path, properties, payload, qos, retain, expires_at }: &Message<'_>) -> Self {
-        let head = Head { path: path.into(), properties: properties.into(), qos, retain, expires_at };
+    #[inline]
+    fn from(message @ &Message { path, properties, payload, qos, retain, expires_at }: &Message<'_>) -> Self {
+        let size = message.size() as u32;
+        let head = Head { path: path.into(), properties: properties.into(), qos, retain, expires_at, size };
         Self(ThinArc::from_header_and_slice(head, payload))
     }
 }

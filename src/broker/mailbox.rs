@@ -166,14 +166,17 @@ impl Mailbox {
 
     /// Ends a flight. The caller settles its loan, if it has one, once the session is unlocked.
     pub fn land(&mut self, id: u16, ack: Ack) -> Option<Box<Loan>> {
-        let at = self.flights.iter().position(|flight| packet_id(flight.entry.position) == id)?;
+        let at = self.find(id)?;
         let queued = &self.flights[at].entry.queued;
         let fits = match ack {
             Ack::Taken => queued.terms.qos == QoS::AtLeastOnce,
             Ack::Refused => queued.terms.qos == QoS::ExactlyOnce,
             Ack::Completed => queued.released,
         };
-        let Flight { entry, loan } = fits.then(|| self.flights.remove(at))??;
+        if !fits {
+            return None;
+        }
+        let Flight { entry, loan } = if at == 0 { self.flights.pop_front() } else { self.flights.remove(at) }?;
         self.flight_bytes -= entry.size();
         if loan.is_none() {
             self.queue.settle(entry);
@@ -183,10 +186,8 @@ impl Mailbox {
 
     /// Records a PUBREC.
     pub fn release(&mut self, id: u16) -> Release {
-        let mut entries = self.flights.iter_mut().map(|flight| &mut flight.entry);
-        let entry = entries
-            .find(|entry| packet_id(entry.position) == id && entry.queued.terms.qos == QoS::ExactlyOnce);
-        match entry {
+        let entry = self.find(id).map(|at| &mut self.flights[at].entry);
+        match entry.filter(|entry| entry.queued.terms.qos == QoS::ExactlyOnce) {
             Some(entry) => {
                 entry.queued.released = true;
                 Release::After(self.queue.update(entry))
@@ -207,6 +208,11 @@ impl Mailbox {
             }
         }
         loans
+    }
+
+    #[inline]
+    fn find(&self, id: u16) -> Option<usize> {
+        (0..self.flights.len()).find(|&at| packet_id(self.flights[at].entry.position) == id)
     }
 
     fn take_off(&mut self, flight: Flight) {

@@ -114,6 +114,9 @@ impl Outbox {
 
     /// Moves its oldest bytes to `sending`, until that holds a portion.
     pub fn hand_over(&mut self, sending: &mut Sending) {
+        if self.chunks.capacity() == 0 {
+            return;
+        }
         let mut owned = self.owned;
         while sending.has_room()
             && let Some(chunk) = self.chunks.pop_front()

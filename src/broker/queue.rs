@@ -108,7 +108,7 @@ impl Queue {
 
     /// Adds a message, room or no room, that may leave once `after` is durable. Returns the ticket that covers it.
     pub fn push(&mut self, queued: Queued, after: Ticket) -> Ticket {
-        let size = queued.message.view().size();
+        let size = queued.message.size();
         let mut entry = Entry { position: self.next_position, queued, after, on_disk: false };
         let qos = entry.queued.terms.qos;
         let ticket =
@@ -265,6 +265,6 @@ impl Queue {
 
 impl Entry {
     pub fn size(&self) -> usize {
-        self.queued.message.view().size()
+        self.queued.message.size()
     }
 }

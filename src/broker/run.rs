@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
 use bytes::Bytes;
 
 use super::{
@@ -29,7 +30,7 @@ pub struct Run<'a> {
 /// Scratch space, kept from one run to the next.
 #[derive(Default)]
 pub struct Encodings {
-    made: Vec<Encoding>,
+    made: ArrayVec<Encoding, KEPT_ENCODINGS>,
     small: Vec<u8>,
 }
 
@@ -106,7 +107,7 @@ impl<'a> Run<'a> {
 
     #[inline]
     fn encode(&mut self, framing: Framing, total: &'static Total) -> usize {
-        if self.encodings.made.len() == KEPT_ENCODINGS {
+        if self.encodings.made.is_full() {
             self.encodings.clear();
         }
         let Encodings { made, small } = self.encodings;

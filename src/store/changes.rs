@@ -29,13 +29,13 @@ impl Changes {
         self.weight += KEY_WEIGHT;
         match change {
             Change::Retained(path, message) => {
-                self.weight += message.as_ref().map_or(0, |message| message.view().size());
+                self.weight += message.as_ref().map_or(0, |message| message.size());
                 self.retained.insert(path, message);
             }
             Change::Owner(id, owner) => drop(self.owners.insert(id, owner)),
             Change::Subscription(id, filter, record) => drop(self.subscriptions.insert((id, filter), record)),
             Change::Queued(id, position, queued) => {
-                self.weight += queued.as_ref().map_or(0, |queued| queued.message.view().size());
+                self.weight += queued.as_ref().map_or(0, |queued| queued.message.size());
                 self.queued.insert((id, position), queued);
             }
             Change::Unreleased(id, packet_id, held) => drop(self.unreleased.insert((id, packet_id), held)),

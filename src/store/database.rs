@@ -99,7 +99,7 @@ impl Database {
                 queue.positions =
                     if queue.messages == 0 { position } else { queue.positions.start }..position + 1;
                 queue.messages += 1;
-                queue.bytes += decode::<Queued>(queued.value())?.message.view().size();
+                queue.bytes += decode::<Queued>(queued.value())?.message.size();
             } else if orphans.forgotten.last() != Some(&OwnerId(id)) {
                 orphans.forgotten.push(OwnerId(id));
             }
@@ -175,7 +175,7 @@ impl Database {
                 return Ok(Page { messages, end: position });
             }
             let queued: Queued = decode(queued.value())?;
-            bytes += queued.message.view().size();
+            bytes += queued.message.size();
             messages.push((position, queued));
         }
         Ok(Page { messages, end: positions.end })

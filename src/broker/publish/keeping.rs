@@ -34,7 +34,7 @@ impl Batch<'_> {
     pub(super) fn check_retained_room(&self, retained: &Retained, message: &Message<'_>) -> Result<(), Loss> {
         let limits = &self.broker.services.limits;
         let (messages, freed) = match retained.find(message.path) {
-            Some((_, kept)) => (retained.messages, kept.message.view().size()),
+            Some((_, kept)) => (retained.messages, kept.message.size()),
             None => (retained.messages + 1, 0),
         };
         let fits = messages <= limits.max_retained_messages

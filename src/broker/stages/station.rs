@@ -146,5 +146,5 @@ impl Station {
 }
 
 fn size(traveller: &Traveller) -> usize {
-    traveller.journey.message.view().size()
+    traveller.journey.message.size()
 }

@@ -31,6 +31,7 @@ use crate::{
 
 /// A few bytes of input can stand for a long path, so a turn ends when its copies reach this size.
 const MAX_COPIES: usize = 1 << 20;
+const PUBACK_SIZE: usize = 4;
 
 /// Handles the whole packets at the start of `input`. Returns how many bytes they took.
 pub fn handle(open: &mut Open, address: SocketAddr, input: &[u8]) -> Result<usize, Ending> {
@@ -177,6 +178,7 @@ impl<'a> Turn<'a> {
         if self.gathered.is_empty() {
             return Ok(());
         }
+        self.ready.reserve(self.gathered.len() * PUBACK_SIZE);
         let mut receipts = self.gathered.take().into_iter().zip(self.batch.receipts());
         receipts.try_for_each(|(id, receipt)| self.acknowledge(Owed { id, qos: QoS::AtLeastOnce }, receipt))
     }
