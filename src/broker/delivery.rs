@@ -82,8 +82,7 @@ impl Session {
     ) -> Outcome {
         let mut outcome = Outcome::default();
         for message in messages {
-            let room =
-                |state: &mut State| self.mailbox(&mut state.mailbox).queue.check_room(message.size());
+            let room = |state: &mut State| self.mailbox(&mut state.mailbox).queue.check_room(message.size());
             // Until they are sent, those before it look like a backlog.
             let after_sending = |state: &mut State| {
                 self.pump(state);

@@ -101,6 +101,7 @@ impl Link {
     }
 
     /// Adds a message from the queue. Returns whether the peer can take it.
+    #[inline(always)]
     pub fn send_queued(
         &mut self,
         kept: &OwnedMessage,
@@ -157,7 +158,7 @@ impl Link {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn sent(&mut self, messages: usize, path: &str, alias: Alias) {
         if let (Alias::Define(number), 1..) = (alias, messages) {
             self.aliases.get_or_insert_default().insert(path.into(), number);

@@ -165,6 +165,7 @@ impl Mailbox {
     }
 
     /// Ends a flight. The caller settles its loan, if it has one, once the session is unlocked.
+    #[inline(always)]
     pub fn land(&mut self, id: u16, ack: Ack) -> Option<Box<Loan>> {
         let at = self.find(id)?;
         let queued = &self.flights[at].entry.queued;
@@ -176,7 +177,8 @@ impl Mailbox {
         if !fits {
             return None;
         }
-        let Flight { entry, loan } = if at == 0 { self.flights.pop_front() } else { self.flights.remove(at) }?;
+        let Flight { entry, loan } =
+            if at == 0 { self.flights.pop_front() } else { self.flights.remove(at) }?;
         self.flight_bytes -= entry.size();
         if loan.is_none() {
             self.queue.settle(entry);
@@ -229,6 +231,7 @@ impl Mailbox {
     }
 }
 
+#[inline(always)]
 fn send(
     entry: &Entry,
     duplicate: bool,

@@ -146,7 +146,7 @@ impl Outbox {
         count_messages(&self.chunks)
     }
 
-    #[inline]
+    #[inline(always)]
     fn open_chunk(&mut self, cargo: Cargo) -> &mut Chunk {
         if !self.chunks.back().is_some_and(|last| last.takes(cargo)) {
             if let Some(last) = self.chunks.back_mut() {

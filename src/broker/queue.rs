@@ -107,6 +107,7 @@ impl Queue {
     }
 
     /// Adds a message, room or no room, that may leave once `after` is durable. Returns the ticket that covers it.
+    #[inline(always)]
     pub fn push(&mut self, queued: Queued, after: Ticket) -> Ticket {
         let size = queued.message.size();
         let mut entry = Entry { position: self.next_position, queued, after, on_disk: false };
@@ -125,6 +126,7 @@ impl Queue {
     }
 
     /// The next message, if it may leave now. If it waits for the disk, `waker` is woken later.
+    #[inline(always)]
     pub fn front(&mut self, waker: &Waker) -> Option<&Entry> {
         while self.head.is_empty() && !self.spilled.is_empty() {
             let store = &self.services.store;
@@ -146,6 +148,7 @@ impl Queue {
     }
 
     /// Takes the message that [`Self::front`] showed.
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<Entry> {
         self.head.pop_front().or_else(|| self.pop_tail())
     }
@@ -175,6 +178,7 @@ impl Queue {
     }
 
     /// Forgets a message that was taken.
+    #[inline(always)]
     pub fn settle(&mut self, entry: Entry) {
         if entry.on_disk {
             self.services.store.write(Change::Queued(self.owner, entry.position, None));
@@ -239,6 +243,7 @@ impl Queue {
         ticket
     }
 
+    #[inline(always)]
     fn pop_tail(&mut self) -> Option<Entry> {
         self.tail.pop_front().inspect(|entry| self.tail_bytes -= entry.size())
     }

@@ -90,6 +90,7 @@ impl Session {
         state.replays = (!replays.is_empty()).then(|| Box::new(replays));
     }
 
+    #[inline]
     pub fn mailbox<'a>(&self, mailbox: &'a mut Option<Box<Mailbox>>) -> &'a mut Mailbox {
         let queue = || Queue::new(self.services, self.id, self.durable, QueueSummary::default());
         mailbox.get_or_insert_with(|| Box::new(Mailbox::new(queue())))

@@ -22,4 +22,3 @@ pub async fn trim_memory() {
         mimalloc::collect(true);
     }
 }
-

@@ -43,6 +43,7 @@ pub enum Alias {
 impl Framing {
     /// Appends the messages, leaving out any that the receiver could not take. Returns how many it
     /// wrote. With an alias or a recipient, they share a path.
+    #[inline(always)]
     pub fn encode(&self, messages: &[Message<'_>], out: &mut Vec<u8>) -> usize {
         match &self.recipient {
             None => mqtt::encode::publishes(self, messages, out),

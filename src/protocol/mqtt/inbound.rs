@@ -183,7 +183,7 @@ impl<'a> Turn<'a> {
         receipts.try_for_each(|(id, receipt)| self.acknowledge(Owed { id, qos: QoS::AtLeastOnce }, receipt))
     }
 
-    #[inline]
+    #[inline(always)]
     fn acknowledge(&mut self, owed: Owed, receipt: Receipt) -> Result<(), Fault> {
         if receipt.verdict == Verdict::Travelling
             && let Some(promise) = self.batch.take_promise()
@@ -291,6 +291,7 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
+    #[inline(always)]
     fn reply(&mut self, ticket: Ticket, reply: Reply) {
         self.replies.add(ticket, Some(reply), self.client.store(), self.dialect, &mut self.ready);
     }

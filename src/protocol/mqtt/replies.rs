@@ -36,7 +36,7 @@ struct Waiting {
 
 impl Replies {
     /// Writes the reply to `ready` if it may go now, and keeps it otherwise.
-    #[inline]
+    #[inline(always)]
     pub fn add(
         &mut self,
         ticket: Ticket,

@@ -16,7 +16,7 @@ use crate::{
 pub const CONNECT: u8 = 0x10;
 
 /// The packet at the start of `bytes`, or `None` until all of it is there.
-#[inline]
+#[inline(always)]
 pub fn frame(bytes: &[u8], max_packet_size: usize) -> Result<Option<Frame<'_>>, Fault> {
     let Some((&first_byte, rest)) = bytes.split_first() else { return Ok(None) };
     let mut reader = Reader(rest);
@@ -78,7 +78,7 @@ pub fn connect(dialect: Dialect, rest: &[u8]) -> Result<Connect<'_>, Fault> {
 
 /// Reads a PUBLISH. `known_path` is text that has been checked already: most publishers repeat their
 /// last path, and comparing is cheaper than checking.
-#[inline]
+#[inline(always)]
 pub fn publish<'a>(dialect: Dialect, frame: Frame<'a>, known_path: &'a str) -> Result<Publish<'a>, Fault> {
     let mut reader = Reader(frame.body);
     let qos = qos(frame.first_byte >> 1)?;
@@ -93,6 +93,7 @@ pub fn publish<'a>(dialect: Dialect, frame: Frame<'a>, known_path: &'a str) -> R
 }
 
 /// Reads any other packet that follows CONNECT.
+#[inline(always)]
 pub fn control(dialect: Dialect, frame: Frame<'_>) -> Result<Packet<'_>, Fault> {
     let mut reader = Reader(frame.body);
     let kind = frame.first_byte >> 4;
@@ -126,6 +127,7 @@ pub fn control(dialect: Dialect, frame: Frame<'_>) -> Result<Packet<'_>, Fault> 
     Ok(packet)
 }
 
+#[inline(always)]
 fn ack<'a>(dialect: Dialect, kind: u8, reader: &mut Reader<'a>) -> Result<Packet<'a>, Fault> {
     let id = reader.packet_id()?;
     let (reason, _) = ending(dialect, reader, properties::OF_ACK)?;
@@ -177,6 +179,7 @@ fn one_or_more<'a, T>(
 }
 
 /// The reason code and properties that end a packet. MQTT 5 may leave out the second, or both.
+#[inline(always)]
 fn ending<'a>(
     dialect: Dialect,
     reader: &mut Reader<'a>,
@@ -188,7 +191,7 @@ fn ending<'a>(
     Ok((reason, properties))
 }
 
-#[inline]
+#[inline(always)]
 fn properties_of<'a>(
     dialect: Dialect,
     reader: &mut Reader<'a>,

@@ -36,12 +36,14 @@ pub enum Reply {
 }
 
 impl Reply {
+    #[inline(always)]
     pub fn write(self, dialect: Dialect, out: &mut BytesMut) {
         let written = if dialect == Dialect::Mqtt5 { self.write_v5(out) } else { self.write_v3(out) };
         // Only a body over 256 MiB fails, and no reply is longer than its request.
         debug_assert!(written.is_ok());
     }
 
+    #[inline(always)]
     fn write_v5(self, out: &mut BytesMut) -> Result<usize, mqttbytes::Error> {
         // mqttbytes miscounts a reason code with no properties; an empty list comes out right.
         macro_rules! ack {
@@ -90,6 +92,7 @@ impl Reply {
         }
     }
 
+    #[inline(always)]
     fn write_v3(self, out: &mut BytesMut) -> Result<usize, mqttbytes::Error> {
         match self {
             Self::ConnAck { code, session_present, .. } => {
@@ -138,6 +141,7 @@ fn v3_connect_code(code: ConnectReturnCode) -> Option<v4::ConnectReturnCode> {
 }
 
 /// See [`Framing::encode`].
+#[inline(always)]
 pub fn publishes(framing: &Framing, messages: &[Message<'_>], out: &mut Vec<u8>) -> usize {
     let Framing { terms, .. } = framing;
     let first_byte =

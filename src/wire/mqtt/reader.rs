@@ -36,7 +36,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A Variable Byte Integer, or `None` if the bytes end inside it.
-    #[inline]
+    #[inline(always)]
     pub fn variable_if_whole(&mut self) -> Result<Option<u32>, Fault> {
         let mut value = 0;
         for shift in [0, 7, 14, 21] {
