@@ -37,7 +37,7 @@ impl<'a> Filter<'a> {
             Some(_) => return Err(PathError::BadShare),
         };
         check_size(pattern, max_depth)?;
-        let mut levels = pattern.split('/').peekable();
+        let mut levels = levels(pattern).peekable();
         while let Some(level) = levels.next() {
             if has_wildcard(level) && level != "+" && (level != "#" || levels.peek().is_some()) {
                 return Err(PathError::MisplacedWildcard);
@@ -62,6 +62,19 @@ pub fn split(path: &str) -> (&str, Option<&str>) {
     }
 }
 
+pub fn levels(path: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(path);
+    std::iter::from_fn(move || {
+        let level;
+        (level, rest) = split(rest?);
+        Some(level)
+    })
+}
+
+pub fn depth(path: &str) -> usize {
+    1 + path.bytes().filter(|&byte| byte == b'/').count()
+}
+
 /// The topic of `+/topic` or `*/topic`.
 pub fn broadcast_topic(path: &str) -> Option<&str> {
     let (group, topic) = split(path);
@@ -78,16 +91,16 @@ pub fn matches(pattern: &str, path: &str) -> bool {
     if is_hidden(path) && pattern.starts_with(['+', '#']) {
         return false;
     }
-    let mut levels = path.split('/');
-    for wanted in pattern.split('/') {
+    let mut given = levels(path);
+    for wanted in levels(pattern) {
         if wanted == "#" {
             return true;
         }
-        if levels.next().is_none_or(|level| wanted != "+" && wanted != level) {
+        if given.next().is_none_or(|level| wanted != "+" && wanted != level) {
             return false;
         }
     }
-    levels.next().is_none()
+    given.next().is_none()
 }
 
 /// Whether text holds `+` or `#`.
@@ -115,7 +128,7 @@ fn check_size(text: &str, max_depth: usize) -> Result<(), PathError> {
     if text.is_empty() {
         return Err(PathError::Empty);
     }
-    if text.len() >= max_depth && text.split('/').count() > max_depth {
+    if text.len() >= max_depth && depth(text) > max_depth {
         return Err(PathError::TooDeep(max_depth));
     }
     Ok(())

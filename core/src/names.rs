@@ -63,16 +63,14 @@ impl Names {
     ///
     /// Any other filter has no address, and neither has one for which no number is free.
     pub fn lease(&mut self, filter: &str) -> Option<Topic16> {
-        let (group, topic) = filter.split_once('/')?;
-        if !(group == ANY_GROUP || is_group(group)) || !is_topic(topic) {
+        let (group, topic) = split(filter)?;
+        let is_any = group == ANY_GROUP;
+        let has_numbers = self.topics.can_lease(topic) && (is_any || self.groups.can_lease(group));
+        if !has_numbers || !(is_any || is_group(group)) || !is_topic(topic) {
             return None;
         }
-        let topic = self.topics.lease(topic)?;
-        let group = if group == ANY_GROUP { Some(0) } else { self.groups.lease(group) };
-        if group.is_none() {
-            self.topics.release(topic);
-        }
-        Some(Topic16::new(group?, topic))
+        let group = if is_any { 0 } else { self.groups.lease(group)? };
+        Some(Topic16::new(group, self.topics.lease(topic)?))
     }
 
     /// Ends one lease. A name that is not pinned loses its number with its last lease.
@@ -83,7 +81,7 @@ impl Names {
 
     /// The address that `group/topic` or `+/topic` has now.
     pub fn address(&self, filter: &str) -> Option<Topic16> {
-        let (group, topic) = filter.split_once('/')?;
+        let (group, topic) = split(filter)?;
         let group = if group == ANY_GROUP { 0 } else { self.group_number(group)? };
         Some(Topic16::new(group, self.topic_number(topic)?))
     }
@@ -130,12 +128,18 @@ impl Default for Names {
     }
 }
 
+fn split(filter: &str) -> Option<(&str, &str)> {
+    // Groups are short, so a plain scan beats a call to memchr.
+    let slash = filter.bytes().position(|byte| byte == b'/')?;
+    Some((&filter[..slash], &filter[slash + 1..]))
+}
+
 fn is_group(name: &str) -> bool {
     is_topic(name) && !name.contains('/') && !name.starts_with('$') && name != BROADCAST_GROUP
 }
 
 fn is_topic(name: &str) -> bool {
-    !name.contains(['+', '#', '\0'])
+    !name.bytes().any(|byte| matches!(byte, b'+' | b'#' | 0))
 }
 
 /// One byte's worth of numbers, and the names that hold them.
@@ -180,6 +184,10 @@ impl Numbers {
         self.free.retain(|&free| free != number);
         self.hold(name, number);
         Ok(())
+    }
+
+    fn can_lease(&self, name: &str) -> bool {
+        !self.free.is_empty() || self.by_name.contains_key(name)
     }
 
     fn lease(&mut self, name: &str) -> Option<u8> {

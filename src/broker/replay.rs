@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use compact_str::CompactString;
 use hashbrown::{HashMap, HashSet};
 
-use super::retained::{Kept, Retained, Slot};
+use super::retained::{Kept, Retained, Slot, is_system};
 use crate::{message::Subscription, path};
 
 /// A session's replays, in the order of its subscriptions. One SUBSCRIBE can start a million.
@@ -70,6 +70,9 @@ impl Replays {
 impl Replay {
     /// `None` if the filter matches nothing.
     pub fn start(retained: &Retained, filter: &str, subscription: Subscription) -> Option<Self> {
+        if retained.messages == 0 && !is_system(filter) {
+            return None;
+        }
         let (cursor, _) = retained.matching(filter, 0).next()?;
         Some(Self {
             filter: filter.into(),

@@ -141,18 +141,19 @@ impl Retained {
     }
 
     fn keys_of_path(&self, path: &str) -> SmallVec<[Key; 8]> {
-        let levels = path.split('/').enumerate().map(|(depth, level)| self.key(Trait::Level(depth, level)));
+        let levels =
+            path::levels(path).enumerate().map(|(depth, level)| self.key(Trait::Level(depth, level)));
         let mut keys: SmallVec<_> = levels.collect();
         keys.extend([self.key(Trait::Depth(keys.len())), self.key(Trait::Exists)]);
         keys
     }
 
     fn keys_of_filter(&self, pattern: &str) -> SmallVec<[Key; 8]> {
-        let literal = pattern.split('/').enumerate().filter(|(_, level)| !matches!(*level, "+" | "#"));
+        let literal = path::levels(pattern).enumerate().filter(|(_, level)| !matches!(*level, "+" | "#"));
         let mut keys: SmallVec<_> =
             literal.map(|(depth, level)| self.key(Trait::Level(depth, level))).collect();
         if !pattern.ends_with('#') {
-            keys.push(self.key(Trait::Depth(pattern.split('/').count())));
+            keys.push(self.key(Trait::Depth(path::depth(pattern))));
         } else if keys.is_empty() {
             keys.push(self.key(Trait::Exists));
         }

@@ -349,5 +349,5 @@ impl Subscriber {
 
 /// A deep or long filter counts as several, so that the limit bounds memory too.
 fn weight(filter: &str) -> usize {
-    filter.split('/').count().div_ceil(8) + filter.len() / 1024
+    path::depth(filter).div_ceil(8) + filter.len() / 1024
 }

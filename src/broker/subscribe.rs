@@ -108,6 +108,9 @@ impl Broker {
         }
         let replay =
             replaying.then(|| Replay::start(&self.retained.read(), filter.text, subscription)).flatten();
+        if replay.is_none() && !session.is_replaying() {
+            return SubscriptionRecord { subscription, replaying: false };
+        }
         let mut state = session.lock();
         let mut replays = state.take_replays();
         // Subscribing again starts a replay afresh, or lets the one under way go on, on the new terms.

@@ -182,7 +182,7 @@ impl<'a> Place<'a> {
     }
 
     fn levels(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.topic.into_iter().flat_map(|topic| topic.split('/'))
+        self.topic.into_iter().flat_map(path::levels)
     }
 }
 

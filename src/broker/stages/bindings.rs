@@ -224,12 +224,12 @@ impl Role {
 
 /// Whether a filter lies in one of the groups that are kept for binding.
 pub fn is_binding(filter: Filter<'_>) -> bool {
-    [ENDPOINT_GROUP, STAGE_GROUP].contains(&path::split(filter.pattern).0)
+    path::is_hidden(filter.pattern) && [ENDPOINT_GROUP, STAGE_GROUP].contains(&path::split(filter.pattern).0)
 }
 
 /// The name that a filter binds, if it is written as a binding.
 fn name_in(filter: &str) -> Option<&str> {
-    let (group, rest) = path::split(filter);
+    let (group, rest) = path::split(path::is_hidden(filter).then_some(filter)?);
     match (group, path::split(rest?)) {
         (ENDPOINT_GROUP, (name, None)) if !is_stage(name) => Some(name),
         (STAGE_GROUP, (name, Some(_))) if is_stage(name) => Some(name),
