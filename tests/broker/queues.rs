@@ -102,6 +102,28 @@ fn a_subscriber_that_keeps_up_is_served_while_absent_sessions_fill_the_shared_bo
         publisher.publish(Message::numbered("a/b", number, 2 * KIB).qos(1));
         lively.expect_numbers([number]);
     }
+    publisher.publish_all(Message::series("a/b", 1, 10..20, 100));
+    lively.expect_numbers(10..20);
+}
+
+#[test]
+fn each_message_of_a_mixed_burst_gets_its_own_answer_and_keeps_its_place() {
+    let broker = Broker::with("[limits]\nmax_queue_size = '50KiB'");
+    broker.absent_subscriber("full", "full/t", 1);
+    broker.publish_all([Message::numbered("full/t", 0, 50 * KIB - 100).qos(1)]);
+    let mut readers = [0, 1].map(|qos| broker.subscriber(format!("reader{qos}").as_str(), "heard/+", qos));
+    let fates = [("heard/a", 0), ("heard/b", 0), ("unheard/t", 0x10), ("full/t", 0x97), ("$SYS/t", 0x87)];
+    let mut random = fastrand::Rng::with_seed(1);
+    let burst: Vec<_> =
+        (0..250).map(|number| (number, fates[random.usize(..fates.len())], random.u8(..6).min(1))).collect();
+
+    let messages = burst.iter().map(|&(number, (path, _), qos)| Message::numbered(path, number, 20).qos(qos));
+    let codes: Vec<_> = burst.iter().map(|&(_, (_, code), qos)| if qos > 0 { code } else { 0 }).collect();
+    assert_eq!(broker.connect("publisher").try_publish_all(messages), codes);
+    for reader in &mut readers {
+        reader
+            .expect_numbers(burst.iter().filter(|(_, (_, code), _)| *code == 0).map(|(number, ..)| *number));
+    }
 }
 
 #[test]
