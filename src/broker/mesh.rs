@@ -140,7 +140,8 @@ impl Broker {
         let routes = self.routes.read();
         let subscriber = session.lock().subscriber;
         for (filter, ..) in subscriber.into_iter().flat_map(|id| routes.subscriptions(id)) {
-            if routes.share(&filter).is_some() {
+            if let Some(share) = routes.share(&filter) {
+                share.recount();
                 mesh.note_attendance(&filter);
             }
         }

@@ -9,6 +9,7 @@ use std::{
     task::Waker,
 };
 
+use parking_lot::Mutex;
 use smallvec::smallvec;
 use topic16_core::DenseMap;
 
@@ -38,6 +39,8 @@ pub struct Share {
     turn: AtomicUsize,
     /// How many members are taps.
     taps: usize,
+    /// How many members are connected, if that has been counted since it last changed.
+    attendance: Mutex<Option<usize>>,
 }
 
 pub struct Member {
@@ -58,17 +61,26 @@ enum Answer {
 
 impl Share {
     pub fn new(services: &'static Services, backlog: Arc<Backlog>) -> Self {
-        Self { backlog, members: DenseMap::default(), services, turn: AtomicUsize::new(0), taps: 0 }
+        Self {
+            backlog,
+            members: DenseMap::default(),
+            services,
+            turn: AtomicUsize::new(0),
+            taps: 0,
+            attendance: Mutex::default(),
+        }
     }
 
     pub fn join(&mut self, id: SubscriberId, member: Member) {
         // Only a session can join twice.
         self.taps += usize::from(member.tap.is_some());
         self.members.insert(id, member);
+        self.recount();
     }
 
     pub fn leave(&mut self, id: SubscriberId) {
         self.taps -= usize::from(self.members.remove(&id).is_some_and(|member| member.tap.is_some()));
+        self.recount();
     }
 
     pub fn has_taps(&self) -> bool {
@@ -86,7 +98,14 @@ impl Share {
 
     /// How many members are connected.
     pub fn attendance(&self) -> usize {
-        self.members.entries().iter().filter(|(_, member)| member.session.lock().link.is_some()).count()
+        let connected =
+            self.members.entries().iter().filter(|(_, member)| member.session.lock().link.is_some());
+        *self.attendance.lock().get_or_insert_with(|| connected.count())
+    }
+
+    /// A member has come or gone. Its session is unlocked.
+    pub fn recount(&self) {
+        *self.attendance.lock() = None;
     }
 
     /// Takes a run for the group.

@@ -4,6 +4,7 @@
 //! Its locks come after the broker's, in this order: own, stamps, a peer's holdings, its channel.
 //! Those of the moves and the declarations come before the broker's.
 
+mod copied;
 mod endpoints;
 mod forward;
 mod holdings;

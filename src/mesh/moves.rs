@@ -129,8 +129,12 @@ impl Node {
                     transit.stop_hearing(None, || tell(peer, &of, Step::Mark));
                 }
             })),
-            Step::Queue(messages) => {
-                return moves.with(&of, |progress| progress.transit.receive(messages)).unwrap_or_default();
+            Step::Queue(mut messages) => {
+                let receive = |progress: &mut Progress| {
+                    self.sift_copied(peer, &of.identity, &mut messages);
+                    progress.transit.receive(messages)
+                };
+                return moves.with(&of, receive).unwrap_or_default();
             }
             Step::End | Step::Stored => drop(moves.with(&of, |progress| progress.is_complete = true)),
             Step::Abandon => moves.end(&of),

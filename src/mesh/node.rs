@@ -86,6 +86,7 @@ impl Node {
         }));
         node.declarations.lock().values().for_each(|declaration| node.observe(declaration.version));
         node.restore_stamps();
+        node.restore_copied(notes.copied);
         node.restore_claims(broker.join(node), notes.claims);
         node.until_durable(node.note(&Key::Id, Some(&node.id))).await;
         node

@@ -6,6 +6,7 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    copied::Copied,
     endpoints::Declarations,
     holdings::Claim,
     node::Node,
@@ -26,6 +27,7 @@ pub enum Key {
     Declaration(NodeId),
     /// A node to wait for at the next start.
     Acquaintance(NodeId),
+    Copied(Identity),
 }
 
 #[derive(Default)]
@@ -34,6 +36,7 @@ pub struct Notes {
     pub streams: HashMap<NodeId, (Life, u64)>,
     pub stamps: HashMap<CompactString, Stamp>,
     pub claims: HashMap<Identity, Claim>,
+    pub copied: HashMap<Identity, Copied>,
     pub declarations: Declarations,
     pub acquaintances: Vec<NodeId>,
 }
@@ -56,6 +59,7 @@ impl Notes {
             Key::Stamp(path) => drop(self.stamps.insert(path, postcard::from_bytes(value)?)),
             Key::Declaration(node) => drop(self.declarations.insert(node, postcard::from_bytes(value)?)),
             Key::Acquaintance(node) => self.acquaintances.push(node),
+            Key::Copied(identity) => drop(self.copied.insert(identity, postcard::from_bytes(value)?)),
             Key::Claim(identity) => drop(self.claims.insert(identity, postcard::from_bytes(value)?)),
         }
         Ok(())

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use compact_str::CompactString;
 
 use super::{
+    copied::Copied,
     holdings::{Holding, Holdings},
     listeners::Listeners,
     node::Node,
@@ -22,6 +23,7 @@ pub struct Own {
     pub holdings: Holdings,
     /// The session behind each claim, but for one that is still being fetched.
     pub tenures: HashMap<Identity, Tenure>,
+    pub copied: HashMap<Identity, Copied>,
     listeners: Listeners,
     /// The shared groups whose members may have changed since they were announced.
     changed_shares: HashSet<CompactString>,

@@ -29,6 +29,7 @@ impl Node {
             own.tenures.insert(identity, tenure);
         }
         for identity in stored.into_keys() {
+            self.forget_copied(own, &identity);
             self.note(&Key::Claim(identity), None::<&Claim>);
         }
     }
@@ -59,6 +60,7 @@ impl Node {
     }
 
     pub fn disclaim(&self, own: &mut Own, identity: &Identity) {
+        self.forget_copied(own, identity);
         if own.tenures.remove(identity).is_some_and(|tenure| tenure.is_durable) {
             self.note(&Key::Claim(identity.clone()), None::<&Claim>);
         }

@@ -6,11 +6,10 @@ use std::{
 };
 
 use compact_str::CompactString;
-use serde::{Deserialize, Serialize};
 
 use crate::{access::Identity, message::OwnedMessage};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Journey {
     pub plan: Arc<Plan>,
     /// How many of the plan's stages are behind it.
@@ -19,7 +18,7 @@ pub struct Journey {
 }
 
 /// What one sender's messages to one group have in common. It is fixed when they set out.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub struct Plan {
     pub sender: Identity,
     /// Stands for the sender. Messages in one lane leave each stage in the order in which they came.
@@ -34,7 +33,7 @@ pub struct Plan {
 }
 
 /// Who gets a message at the end of its stages.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
     /// The subscribers in the group `to`.
     Group,

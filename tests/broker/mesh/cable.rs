@@ -17,6 +17,8 @@ struct State {
     is_cut: bool,
     sockets: Vec<TcpStream>,
     bytes: usize,
+    /// After so many bytes it stays open, and carries nothing.
+    jams_at: Option<usize>,
 }
 
 impl Cable {
@@ -50,8 +52,20 @@ impl Cable {
         state.sockets.drain(..).for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
     }
 
+    pub fn jam_after(&self, bytes: usize) {
+        let mut state = self.state.lock();
+        state.jams_at = Some(state.bytes + bytes);
+    }
+
     pub fn mend(&self) {
-        self.state.lock().is_cut = false;
+        let mut state = self.state.lock();
+        (state.is_cut, state.jams_at) = (false, None);
+    }
+}
+
+impl State {
+    fn is_jammed(&self) -> bool {
+        self.jams_at.is_some_and(|jams_at| self.bytes >= jams_at)
     }
 }
 
@@ -64,8 +78,9 @@ impl Drop for Cable {
 fn relay(mut from: TcpStream, mut to: TcpStream, state: &Mutex<State>) {
     let _ = to.set_nodelay(true);
     let mut buffer = vec![0; 64 << 10];
+    let is_jammed = || state.lock().is_jammed();
     while let Ok(count @ 1..) = from.read(&mut buffer)
-        && to.write_all(&buffer[..count]).is_ok()
+        && (is_jammed() || to.write_all(&buffer[..count]).is_ok())
     {
         state.lock().bytes += count;
     }

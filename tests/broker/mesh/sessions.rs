@@ -23,6 +23,26 @@ fn a_client_id_is_live_on_one_node() {
 }
 
 #[test]
+fn a_move_that_is_cut_short_goes_on_where_it_stopped() {
+    let (a, mut b, cable) = pair("");
+    let login = a.absent_subscriber("roamer", "house/#", 2);
+    a.publish_all(Message::series("house/t", 2, 0..600, 5 * KIB));
+    await_mesh(&[&a, &b]);
+    cable.jam_after(1500 * KIB);
+    let stalled = b.connect(&login);
+    partition(&a, &b, &cable);
+    let copied = b.metric("topic16_queued_messages");
+    assert!((1..600).contains(&copied), "{copied}");
+
+    drop(stalled);
+    b.restart(Signal::TERM);
+    heal(&a, &b, &cable);
+    a.wait_for_metric("topic16_sessions", 0);
+    assert_eq!(b.metric("topic16_queued_messages"), 600);
+    b.connect(&login).expect_numbers(0..600);
+}
+
+#[test]
 fn a_session_follows_its_client_with_its_queue_and_what_was_in_flight() {
     let [a, b, mut c] = line("");
     let login = Login::new("roamer").persistent().receive_maximum(1);
