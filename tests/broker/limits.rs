@@ -44,12 +44,13 @@ fn a_crowd_may_send_the_largest_packet_at_once_in_memory_that_follows_its_size()
     let broker = Broker::with("[limits]\nmax_packet_size = '1MiB'");
     let mut reader = broker.subscriber("reader", "a/b", 0);
     let mut crowd: Vec<_> = (0..32).map(|_| broker.connect("")).collect();
-    broker.cap_memory(96 * MIB);
+    let before = broker.rss();
     let largest = reader.encode(Message::numbered("a/b", 7, MIB - 10).packet(0));
     assert_eq!(largest.len(), MIB);
     crowd.iter_mut().for_each(|client| client.send_bytes(&largest[..MIB - 1]));
     crowd.iter_mut().for_each(|client| client.send_bytes(&largest[MIB - 1..]));
     reader.expect_numbers([7; 32]);
+    assert!(broker.peak_rss() < before + 96 * MIB, "grew from {before} to {}", broker.peak_rss());
 }
 
 #[test]

@@ -14,12 +14,12 @@ fn a_paused_reader_loses_nothing_of_a_burst_and_the_memory_comes_back() {
     let broker = Broker::start();
     let mut paused = broker.subscriber("paused", "a/b", 0);
     let before = broker.rss();
-    broker.cap_memory(96 * MIB);
     broker.publish_all(Message::series("a/b", 0, 0..60 * PER_MIB, SIZE));
     assert!(broker.metric("topic16_outbox_bytes") > 30 * MIB);
     paused.expect_numbers(0..60 * PER_MIB);
     broker.wait_for_metric("topic16_outbox_bytes", 0);
     eventually("the memory is given back", || broker.rss() < before + 20 * MIB);
+    assert!(broker.peak_rss() < before + 96 * MIB, "grew from {before} to {}", broker.peak_rss());
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn readers_of_a_long_message_share_one_copy_however_their_packets_differ() {
         client.subscribe_with(&["a/b"], packets::options(id as u8 % 2), Some(id));
         client
     };
-    broker.cap_memory(80 * MIB);
+    let before = broker.rss();
     let mut readers: Vec<_> = (1..=16).map(subscriber).collect();
     let mut taps: Vec<_> = (1..=8).map(|sid| Raw::after(&broker, &format!("SUB a.b {sid}\r\n"))).collect();
     broker.publish_all([Message::new("a/b", "1"), message(2)]);
@@ -130,6 +130,7 @@ fn readers_of_a_long_message_share_one_copy_however_their_packets_differ() {
         assert!(tap.exchange("") == [format!("MSG a.b {sid} 1\r\n1"), long(2), long(3)]);
     }
     broker.wait_for_metric("topic16_outbox_bytes", 0);
+    assert!(broker.peak_rss() < before + 80 * MIB, "grew from {before} to {}", broker.peak_rss());
 }
 
 #[test]
@@ -159,7 +160,7 @@ fn two_clients_that_flood_each_other_without_reading_hold_up_nobody() {
         let broker = Broker::with(&format!("workers = {workers}\n{limits}"));
         let mut bystander = broker.subscriber("bystander", "c/d", 1);
         let flooders = [("a", "b"), ("b", "a")].map(|(own, other)| (broker.subscriber(own, own, qos), other));
-        broker.cap_memory(96 * MIB);
+        let before = broker.rss();
         let is_over = &AtomicBool::new(false);
         thread::scope(|scope| {
             for (mut flooder, other) in flooders {
@@ -188,5 +189,6 @@ fn two_clients_that_flood_each_other_without_reading_hold_up_nobody() {
             is_over.store(true, Relaxed);
             served.unwrap();
         });
+        assert!(broker.peak_rss() < before + 96 * MIB, "grew from {before} to {}", broker.peak_rss());
     }
 }

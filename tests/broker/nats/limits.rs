@@ -71,7 +71,7 @@ fn a_client_is_not_read_from_while_it_leaves_32_mebibytes_of_replies_unread() {
     const REQUESTS: usize = 24_000;
     let broker = Broker::with(&both(""));
     let mut hoarder = Raw::after(&broker, "");
-    broker.cap_memory(64 * MIB);
+    let before = broker.rss();
     let (mut socket, denied) = (hoarder.socket(), format!("PUB $SYS.{} 0\r\n\r\n", "x".repeat(4000)));
     let writer = thread::spawn(move || (0..REQUESTS).try_for_each(|_| socket.write_all(denied.as_bytes())));
 
@@ -85,4 +85,5 @@ fn a_client_is_not_read_from_while_it_leaves_32_mebibytes_of_replies_unread() {
     }
     writer.join().unwrap().unwrap();
     hoarder.expect("", &[]);
+    assert!(broker.peak_rss() < before + 64 * MIB, "grew from {before} to {}", broker.peak_rss());
 }

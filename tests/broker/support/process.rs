@@ -80,14 +80,14 @@ impl Process {
         prlimit(Some(self.pid()), resource, Rlimit { current: soft.or(maximum), maximum }).unwrap();
     }
 
-    /// Lets it allocate `bytes` more than it holds now. Beyond that, it aborts.
-    pub fn cap_memory(&self, bytes: usize) {
-        self.limit(Resource::Data, Some((self.memory("VmData:") + bytes) as u64));
-    }
-
     /// Resident memory, in bytes.
     pub fn rss(&self) -> usize {
         self.memory("VmRSS:")
+    }
+
+    /// The most resident memory that it has had, in bytes.
+    pub fn peak_rss(&self) -> usize {
+        self.memory("VmHWM:")
     }
 
     /// Address space in use, touched or not, in bytes.
