@@ -34,10 +34,10 @@ struct Options {
     #[arg(long, conflicts_with = "peers")]
     alone: bool,
     /// Runs of each shape on each broker
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
     /// The measured length of a run
-    #[arg(long, default_value = "1", value_parser = seconds)]
+    #[arg(long, default_value = "0.5", value_parser = seconds)]
     seconds: Duration,
     /// Also draw the rates, over the fastest peer's, in this SVG file
     #[arg(long)]

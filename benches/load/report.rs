@@ -35,8 +35,7 @@ impl Report {
     pub fn leads(&self) -> Vec<(&str, f64)> {
         let leads = self.contests.iter().filter_map(|(shape, outcomes)| {
             let figure = Some(shape.goals.first()?.0).filter(|figure| figure.is_rate())?;
-            let ours = median(outcomes, Kind::Topic16, figure)?;
-            Some((shape.name, ours / median(outcomes, best_peer(outcomes, figure)?, figure)?))
+            Some((shape.name, ratio(outcomes, best_peer(outcomes, figure)?, figure)?))
         });
         leads.collect()
     }
@@ -55,14 +54,13 @@ impl fmt::Display for Report {
         writeln!(f, "| shape | figure | {} | ratio | target | result |", names.join(" | "))?;
         writeln!(f, "|---|---|{}--:|---|---|", "--:|".repeat(kinds.len()))?;
         for (shape, outcomes) in &self.contests {
-            let outcome = |kind| outcomes.iter().find(|outcome| outcome.kind == kind);
             for &(figure, target) in shape.goals {
                 write!(f, "| {} | {} |", shape.name, figure.label())?;
                 for &kind in &kinds {
                     write!(
                         f,
                         " {} |",
-                        outcome(kind).map(|outcome| outcome.cell(figure)).unwrap_or_default()
+                        outcome_of(outcomes, kind).map(|outcome| outcome.cell(figure)).unwrap_or_default()
                     )?;
                 }
                 writeln!(f, " {} |", judge(figure, target, outcomes).join(" | "))?;
@@ -89,10 +87,12 @@ impl Outcome {
         self.rounds.is_err()
     }
 
+    fn values(&self, figure: Figure) -> Option<Vec<f64>> {
+        self.rounds.as_ref().ok()?.iter().map(|readings| readings.get(figure)).collect()
+    }
+
     fn median(&self, figure: Figure) -> Option<f64> {
-        let rounds = self.rounds.as_ref().ok()?;
-        let mut values = rounds.iter().map(|readings| readings.get(figure)).collect::<Option<Vec<_>>>()?;
-        Some(quantile(&mut values, 0.5))
+        Some(quantile(&mut self.values(figure)?, 0.5))
     }
 
     fn cell(&self, figure: Figure) -> String {
@@ -103,8 +103,15 @@ impl Outcome {
     }
 }
 
-fn median(outcomes: &[Outcome], kind: Kind, figure: Figure) -> Option<f64> {
-    outcomes.iter().find(|outcome| outcome.kind == kind)?.median(figure)
+fn outcome_of(outcomes: &[Outcome], kind: Kind) -> Option<&Outcome> {
+    outcomes.iter().find(|outcome| outcome.kind == kind)
+}
+
+/// The median of each round's own ratio, which a change in the machine's speed disturbs least.
+fn ratio(outcomes: &[Outcome], rival: Kind, figure: Figure) -> Option<f64> {
+    let values = |kind| outcome_of(outcomes, kind)?.values(figure);
+    let rounds = values(Kind::Topic16)?.into_iter().zip(values(rival)?);
+    Some(quantile(&mut rounds.map(|(ours, theirs)| ours / theirs).collect::<Vec<_>>(), 0.5))
 }
 
 fn best_peer(outcomes: &[Outcome], figure: Figure) -> Option<Kind> {
@@ -116,9 +123,8 @@ fn best_peer(outcomes: &[Outcome], figure: Figure) -> Option<Kind> {
 
 /// The ratio, target and result cells of a row.
 fn judge(figure: Figure, target: Target, outcomes: &[Outcome]) -> [String; 3] {
-    let median = |kind| median(outcomes, kind, figure);
-    let ours = median(Kind::Topic16);
-    let over = |rival| Some(ours? / median(rival)?);
+    let ours = outcome_of(outcomes, Kind::Topic16).and_then(|outcome| outcome.median(figure));
+    let over = |rival| ratio(outcomes, rival, figure);
     let (ratio, wanted, met) = match target {
         Target::None => return Default::default(),
         Target::Best => {

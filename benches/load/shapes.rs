@@ -96,6 +96,7 @@ pub const SHAPES: &[Shape] = &[
     mqtt("subscribe", Probe::Subscribe(100_000), &[(Subscriptions, Best)]),
     visit("visit-million", Bystanders { clients: 1000, filters: Bystanders::assorted_filters }),
     visit("visit-crowd", Bystanders { clients: 15_000, filters: |_| vec!["house/t".into()] }),
+    mqtt("pings", Probe::Pings, &[(Ping, Best)]),
     mqtt("start", Probe::StartUp, &[(StartUp, Best), (IdleBytes, Target::None)]),
     alone("reports", Probe::Reports(1000), REPORTS),
     // Ten times the size.

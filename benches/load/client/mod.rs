@@ -18,7 +18,7 @@ use crate::fault::Fault;
 pub use frame::{Frame, Publish, Service};
 use link::Link;
 pub use link::Transport;
-pub use mqtt::Version;
+pub use mqtt::{PINGREQ, Version};
 pub use protocol::Protocol;
 
 /// Where a broker listens, and how to speak to it.

@@ -3,6 +3,8 @@
 
 use super::frame::{Frame, Publish, Service};
 
+pub const PINGREQ: [u8; 2] = [0xC0, 0];
+
 const CONNECT: u8 = 0x10;
 const CONNACK: u8 = 0x20;
 const PUBLISH: u8 = 0x30;
@@ -12,6 +14,7 @@ const PUBREL: u8 = 0x60;
 const PUBCOMP: u8 = 0x70;
 const SUBSCRIBE: u8 = 0x82;
 const SUBACK: u8 = 0x90;
+const PINGRESP: u8 = 0xD0;
 const QOS_1: u8 = 0x02;
 const QOS_2: u8 = 0x04;
 const CLEAN_START: u8 = 0x02;
@@ -96,6 +99,7 @@ pub fn parse<'a>(version: Version, bytes: &'a [u8], replies: &mut Vec<u8>) -> Op
             replies.extend([if kind == PUBREC { PUBREL | QOS_1 } else { PUBCOMP }, 2, high, low]);
             Frame::Ignored
         }),
+        PINGRESP => Some(Frame::Answer),
         CONNACK => (body.get(1) == Some(&0)).then_some(Frame::Answer),
         SUBACK => body
             .get(2..)

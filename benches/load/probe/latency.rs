@@ -1,17 +1,22 @@
-//! Latency: one message at a time, from the publisher's write to the end of the subscriber's read.
+//! Latency: of one message at a time, and of a ping while others flood the broker.
 
-use std::time::{Duration, Instant};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 
 use crate::{
     broker::Broker,
-    client::{Client, Frame, Publish, Scratch, Service},
+    client::{Client, Frame, PINGREQ, Publish, Scratch, Service},
     figure::{Figure, Readings, quantile},
 };
 
 const PATH: &str = "house/t";
+const PING_INTERVAL: Duration = Duration::from_millis(1);
 
+/// From the publisher's write to the end of the subscriber's read.
 pub fn measure(broker: &Broker, warm_up: Duration, length: Duration) -> Result<Readings> {
     let scratch = &mut Scratch::default();
     let mut publisher = Client::connect(&broker.endpoint, "pub", Service::Qos0, scratch)?;
@@ -37,4 +42,33 @@ pub fn measure(broker: &Broker, warm_up: Duration, length: Duration) -> Result<R
         (Figure::TailLatency, quantile(&mut samples, 0.99)),
         (Figure::MedianLatency, quantile(&mut samples, 0.5)),
     ]))
+}
+
+/// Two clients publish to each other as fast as they can, and neither reads.
+pub fn measure_pings(broker: &Broker, length: Duration) -> Result<Readings> {
+    let scratch = &mut Scratch::default();
+    let mut flooder = |own: &str, other| -> Result<_> {
+        let mut client = Client::connect(&broker.endpoint, own, Service::Qos0, scratch)?;
+        client.subscribe(&[own.into()], Service::Qos0, scratch)?;
+        let mut frame = Vec::new();
+        let message = Publish { path: other, payload: &[b'.'; 48], ..Publish::default() };
+        broker.endpoint.protocol.publish(&message, &mut frame);
+        Ok((client, frame.repeat(256)))
+    };
+    let mut flooders = [flooder("left", "right")?, flooder("right", "left")?];
+    let mut pinger = Client::connect(&broker.endpoint, "pinger", Service::Qos0, scratch)?;
+    let (end, mut samples) = (Instant::now() + length, Vec::new());
+    thread::scope(|scope| {
+        for (client, frames) in &mut flooders {
+            scope.spawn(move || while Instant::now() < end && client.send(frames).is_ok() {});
+        }
+        while samples.is_empty() || Instant::now() < end {
+            thread::sleep(PING_INTERVAL);
+            let sent = Instant::now();
+            pinger.send(&PINGREQ)?;
+            pinger.await_answer(scratch)?;
+            samples.push(sent.elapsed().as_secs_f64());
+        }
+        Ok(Readings(vec![(Figure::Ping, quantile(&mut samples, 0.99))]))
+    })
 }

@@ -24,6 +24,7 @@ const WARM_UP: f64 = 0.15;
 pub enum Probe {
     Flood(Traffic),
     Latency,
+    Pings,
     Memory,
     Retained,
     /// Of this many retained messages.
@@ -52,6 +53,7 @@ impl Probe {
         match self {
             Self::Flood(traffic) => flood::measure(broker, traffic, warm_up, length),
             Self::Latency => latency::measure(broker, warm_up, length),
+            Self::Pings => latency::measure_pings(broker, length),
             Self::Memory => memory::measure(broker),
             Self::Hop(traffic) => mesh::measure_hop(broker, traffic, warm_up, length),
             Self::Join => mesh::measure_join(broker),
