@@ -11,6 +11,9 @@ use tokio::io::{AsyncRead, ReadBuf};
 use crate::protocol::{Ending, Intake, Protocol};
 
 const BUFFER_SIZE: usize = 256 << 10;
+/// Short packets take far longer for their size, so fewer bytes of them make a turn.
+const TURN_OF_SHORT_PACKETS: usize = 64 << 10;
+const SHORT_PACKET: usize = 1 << 10;
 
 thread_local! {
     static BUFFER: RefCell<Box<[u8]>> = RefCell::new(vec![0; BUFFER_SIZE].into());
@@ -22,6 +25,8 @@ pub struct Input {
     tail: Vec<u8>,
     /// Whether the tail may hold whole packets, which the protocol had no time for.
     is_held_back: bool,
+    /// Whether the last read that filled its turn stopped inside a long packet.
+    has_long_packets: bool,
 }
 
 /// What a turn at reading found.
@@ -34,7 +39,7 @@ pub enum Heard {
 }
 
 impl Input {
-    /// Reads what has arrived, up to a bufferful, and gives it to the protocol.
+    /// Reads what has arrived, up to a turn's worth, and gives it to the protocol.
     pub fn feed(
         &mut self,
         cx: &mut Context<'_>,
@@ -48,7 +53,8 @@ impl Input {
         BUFFER.with_borrow_mut(|buffer| {
             // A short tail is moved in front of what follows it; a long one is added to.
             let gap = if self.tail.len() <= BUFFER_SIZE / 2 { self.tail.len() } else { 0 };
-            let (len, stopped) = fill(cx, stream, &mut buffer[gap..]);
+            let end = if self.has_long_packets { BUFFER_SIZE } else { gap + TURN_OF_SHORT_PACKETS };
+            let (len, stopped) = fill(cx, stream, &mut buffer[gap..end]);
             if len > 0 && gap == self.tail.len() {
                 buffer[..gap].copy_from_slice(&self.tail);
                 let input = &buffer[..gap + len];
@@ -57,6 +63,9 @@ impl Input {
             } else if len > 0 {
                 self.tail.extend_from_slice(&buffer[..len]);
                 self.offer_tail(protocol)?;
+            }
+            if gap + len == end {
+                self.has_long_packets = self.tail.len() > SHORT_PACKET;
             }
             match stopped {
                 // The end of the stream is seen again once all before it is handled.
