@@ -33,8 +33,8 @@ pub struct Parcel {
 /// What became of a run, over all its receivers.
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Outcome {
-    /// How many of its messages, from the first, somebody took.
-    pub taken: usize,
+    /// A bit for each message that somebody took.
+    pub(super) taken: u64,
     pub refused: Option<Loss>,
     /// Covers all that was stored for them.
     pub ticket: Ticket,
@@ -72,7 +72,7 @@ impl Session {
         link.outbox.len() >= self.services.limits.max_outbox_size
     }
 
-    /// Queues messages up to the first for which there is no room.
+    /// Queues the messages for which there is room.
     pub fn enqueue(
         &self,
         state: &mut State,
@@ -81,7 +81,7 @@ impl Session {
         after: Ticket,
     ) -> Outcome {
         let mut outcome = Outcome::default();
-        for message in messages {
+        for (place, message) in messages.iter().enumerate() {
             let room = |state: &mut State| self.mailbox(&mut state.mailbox).queue.check_room(message.size());
             // Until they are sent, those before it look like a backlog.
             let after_sending = |state: &mut State| {
@@ -89,11 +89,11 @@ impl Session {
                 room(state)
             };
             if let Err(loss) = room(state).or_else(|_| after_sending(state)) {
-                outcome.merge(self.refuse(state, loss, messages.len() - outcome.taken));
-                break;
+                outcome.merge(self.refuse(state, loss, 1));
+                continue;
             }
             let ticket = self.mailbox(&mut state.mailbox).push(message.clone(), terms.clone(), after);
-            (outcome.taken, outcome.ticket) = (outcome.taken + 1, outcome.ticket.max(ticket));
+            outcome.merge(Outcome { taken: bit(place), refused: None, ticket });
         }
         Outcome { ticket: outcome.ticket.max(self.pump_and_spill(state)), ..outcome }
     }
@@ -183,7 +183,7 @@ impl Session {
         let terms = Terms { retain: true, ..Terms::of(&message, [subscription]) };
         if self.may_skip_queue(state, &terms, Ticket::default()) {
             let run = &mut Run::new(std::slice::from_ref(&message), encodings);
-            run.payload = bulk::is_bulky(&message).then(|| bulk::of_retained(&kept.message, self.services));
+            run.payload = bulk::is_bulky(&message).then(|| bulk::payload_of(&kept.message, self.services));
             return self.send(state, run, terms, true);
         }
         if state.has_open_window() {
@@ -237,18 +237,29 @@ impl Parcel {
 }
 
 impl Outcome {
+    /// The longest run whose messages it tells apart.
+    pub const PLACES: usize = u64::BITS as usize;
+
     pub fn all_taken(ticket: Ticket) -> Self {
-        Self { taken: usize::MAX, refused: None, ticket }
+        Self { taken: u64::MAX, refused: None, ticket }
     }
 
     pub fn is_taken(&self) -> bool {
-        self.taken > 0
+        self.taken != 0
+    }
+
+    pub fn is_taken_at(&self, place: usize) -> bool {
+        self.taken & bit(place) != 0
     }
 
     #[inline]
     pub fn merge(&mut self, other: Self) {
-        self.taken = self.taken.max(other.taken);
+        self.taken |= other.taken;
         self.refused = self.refused.or(other.refused);
         self.ticket = self.ticket.max(other.ticket);
     }
+}
+
+fn bit(place: usize) -> u64 {
+    1 << place.min(Outcome::PLACES - 1)
 }

@@ -108,12 +108,13 @@ impl Link {
         terms: Terms,
         packet_id: u16,
         duplicate: bool,
+        services: &'static Services,
     ) -> bool {
         let message = &kept.view();
         let messages = std::slice::from_ref(message);
         let framing = Framing { packet_id, duplicate, ..self.framing(messages, terms) };
         let sent = if bulk::is_bulky(message) {
-            self.append_bulky(kept, &framing)
+            self.append_bulky(kept, &framing, services)
         } else {
             self.outbox.append(Cargo::CONTROL, |out| framing.encode(messages, out))
         };
@@ -138,9 +139,9 @@ impl Link {
     }
 
     #[inline(never)]
-    fn append_bulky(&mut self, kept: &OwnedMessage, framing: &Framing) -> usize {
+    fn append_bulky(&mut self, kept: &OwnedMessage, framing: &Framing, services: &'static Services) -> usize {
         let Some(head) = framing.head(&kept.view()) else { return 0 };
-        self.outbox.append_bulky(Cargo::CONTROL, &head, bulk::of_queued(kept));
+        self.outbox.append_bulky(Cargo::CONTROL, &head, bulk::payload_of(kept, services));
         1
     }
 

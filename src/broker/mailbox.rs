@@ -103,7 +103,7 @@ impl Mailbox {
         &mut self,
         link: &mut Link,
         reader: &Identity,
-        services: &Services,
+        services: &'static Services,
         mut lose: impl FnMut(Loss),
     ) {
         if self.queue.is_idle() {
@@ -121,7 +121,7 @@ impl Mailbox {
             let duplicate = position < self.sent_until && qos > QoS::AtMostOnce;
             self.sent_until = self.sent_until.max(position + 1);
             if !entry.queued.released {
-                match send(&entry, duplicate, link, reader, &access) {
+                match send(&entry, duplicate, link, reader, &access, services) {
                     Ok(()) => delivered += 1,
                     Err(loss) => {
                         lose(loss);
@@ -150,13 +150,14 @@ impl Mailbox {
 
     /// Sends a shared group's message at QoS 1, given [`Self::has_room`]. Returns whether it is small
     /// enough for the peer.
-    pub fn borrow(&mut self, loan: Loan, terms: Terms, link: &mut Link) -> bool {
+    pub fn borrow(&mut self, loan: Loan, terms: Terms, link: &mut Link, services: &'static Services) -> bool {
         let entry = self.queue.pass_through(&loan.entry, terms);
         if !link.send_queued(
             &entry.queued.message,
             entry.queued.terms.clone(),
             packet_id(entry.position),
             false,
+            services,
         ) {
             return false;
         }
@@ -238,6 +239,7 @@ fn send(
     link: &mut Link,
     reader: &Identity,
     access: &Access,
+    services: &'static Services,
 ) -> Result<(), Loss> {
     let message = entry.queued.message.view();
     if !duplicate && message.has_expired() {
@@ -252,6 +254,7 @@ fn send(
         entry.queued.terms.clone(),
         packet_id(entry.position),
         duplicate,
+        services,
     );
     if fits { Ok(()) } else { Err(why_unsent(&message)) }
 }

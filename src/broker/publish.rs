@@ -68,6 +68,9 @@ struct View {
 }
 
 impl<'a> Batch<'a> {
+    /// The most messages to [`Self::gather`] between two calls for their receipts.
+    pub const MAX_GATHERED: usize = Outcome::PLACES;
+
     pub(super) fn new(broker: &'static Broker, publisher: Option<&'a Arc<Session>>) -> Self {
         let (route, run, encodings, detour) = Default::default();
         Self {

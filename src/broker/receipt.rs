@@ -30,7 +30,7 @@ impl Receipt {
     #[inline]
     pub(super) fn of(outcome: Outcome, place: usize) -> Self {
         let verdict = match outcome.refused {
-            _ if place < outcome.taken => Verdict::Taken,
+            _ if outcome.is_taken_at(place) => Verdict::Taken,
             Some(Loss::StoreFull) => Verdict::Unstored(Loss::StoreFull),
             Some(_) => Verdict::Refused,
             None => Verdict::NoReceivers,

@@ -28,8 +28,8 @@ pub struct Services {
     pub queued_messages: Total,
     pub queued_bytes: Total,
     pub retained_bytes: Total,
-    /// How many outboxes hold each bulky retained payload, by its address. Nothing is locked under it.
-    pub replayed: Mutex<HashMap<usize, usize>>,
+    /// How many outboxes hold each bulky kept payload, by its address. Nothing is locked under it.
+    pub bulk_holders: Mutex<HashMap<usize, usize>>,
     next_owner: AtomicU64,
 }
 
@@ -54,7 +54,7 @@ impl Services {
             queued_messages: Total::default(),
             queued_bytes: Total::default(),
             retained_bytes: Total::default(),
-            replayed: Mutex::default(),
+            bulk_holders: Mutex::default(),
             next_owner: AtomicU64::new(first_free.0),
         }
     }

@@ -226,7 +226,12 @@ impl Share {
             session.deliver(state, &mut Run::new(slice::from_ref(&message), encodings), terms, parcel, None);
             return Answer::Takes;
         }
-        if mailbox.borrow(Loan { backlog: self.backlog.clone(), entry: entry.clone() }, terms, link) {
+        if mailbox.borrow(
+            Loan { backlog: self.backlog.clone(), entry: entry.clone() },
+            terms,
+            link,
+            self.services,
+        ) {
             self.services.counters.delivered.add(1);
             Answer::Borrows
         } else {

@@ -46,7 +46,9 @@ pub fn spread<'a, I: Iterator<Item = &'a Member>>(
                 tap.deliver(&mut state, run).is_taken().then_some(room.min(part.len()))
             },
         );
-        outcome.taken += taken.unwrap_or(0);
+        if taken.is_some() {
+            outcome.merge(Outcome::all_taken(Default::default()));
+        }
         if taken.is_none() && is_any_full {
             outcome.refused = Some(Loss::OutboxFull);
             backlog.lose(&mut backlog.lock(), Loss::OutboxFull, part.len());

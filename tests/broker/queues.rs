@@ -72,6 +72,16 @@ fn a_full_queue_keeps_its_backlog_and_subscriptions_and_refuses_more() {
 }
 
 #[test]
+fn a_message_that_does_not_fit_takes_none_of_its_burst_with_it() {
+    let broker = Broker::with("[limits]\nmax_queue_size = '32KiB'");
+    let login = broker.absent_subscriber("sleeper", "a/b", 1);
+    let sizes = [20_000, 15_000, 5, 15_000, 5].into_iter().enumerate();
+    let burst = sizes.map(|(number, size)| Message::numbered("a/b", number, size).qos(1));
+    assert_eq!(broker.connect("publisher").try_publish_all(burst), [0, 0x97, 0, 0x97, 0]);
+    broker.connect(login).expect_numbers([0, 2, 4]);
+}
+
+#[test]
 fn all_queues_share_a_bound_that_holds_across_a_restart() {
     let mut broker = Broker::with("[limits]\nmax_total_queue_size = '100KiB'");
     broker.absent_subscriber("first", "a/first", 1);

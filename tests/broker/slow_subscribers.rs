@@ -79,6 +79,17 @@ fn many_stopped_readers_stay_within_the_total_bound() {
     assert!(broker.rss() < before + 48 * MIB, "grew from {before} to {}", broker.rss());
 }
 
+/// That total is also what a clean stop waits for.
+#[test]
+fn a_long_qos_1_payload_counts_once_towards_the_total_until_it_is_written() {
+    let broker = Broker::start();
+    let mut readers = ["first", "second"].map(|id| broker.subscriber(id, "a/b", 1));
+    broker.publish(Message::numbered("a/b", 0, 15 * MIB).qos(1));
+    assert_eq!(broker.metric("topic16_outbox_bytes"), 15 * MIB);
+    readers.iter_mut().for_each(|reader| reader.expect_numbers([0]));
+    broker.wait_for_metric("topic16_outbox_bytes", 0);
+}
+
 #[test]
 fn a_client_that_hoards_replies_is_shed_though_it_subscribes_to_nothing() {
     let broker = Broker::with("[limits]\nmax_total_outbox_size = '256KiB'");
@@ -105,7 +116,8 @@ fn replays_to_stopped_readers_come_within_the_total_bound_with_nobody_publishing
 #[test]
 fn readers_of_a_long_message_share_one_copy_however_their_packets_differ() {
     const LONG: usize = 6 * MIB;
-    let broker = Broker::with(&both("[limits]\nmax_total_outbox_size = '20MiB'"));
+    // Room for four copies: one of each message, and of the last one more for the queues.
+    let broker = Broker::with(&both("[limits]\nmax_total_outbox_size = '26MiB'"));
     let message = |number| Message::numbered("a/b", number, LONG);
     broker.publish(message(0).retained());
     let subscriber = |id| {

@@ -100,7 +100,7 @@ impl<'a> Batch<'a> {
             });
             // A refusal would make the publisher send again what other receivers have, so `taken` prevails.
             outcome.merge(Outcome {
-                taken: if forwarded.is_taken { messages.len() } else { 0 },
+                taken: if forwarded.is_taken { u64::MAX } else { 0 },
                 refused: forwarded.refusal,
                 ..Outcome::default()
             });

@@ -74,7 +74,7 @@ struct Turn<'a> {
     /// The identifiers in its PUBACKs, which are settled together.
     acknowledged: SmallVec<[u16; 32]>,
     /// The identifiers of its QoS 1 messages whose receipts the batch has yet to give.
-    gathered: ArrayVec<u16, 64>,
+    gathered: ArrayVec<u16, { Batch::MAX_GATHERED }>,
 }
 
 impl<'a> Turn<'a> {
