@@ -117,10 +117,11 @@ impl Socket {
         self.stream.get_ref()
     }
 
-    pub fn write_backlog(&mut self) -> io::Result<()> {
+    /// Returns whether none is left.
+    pub fn write_backlog(&mut self) -> io::Result<bool> {
         let written = self.write_some(&self.backlog)?;
         self.backlog.drain(..written);
-        Ok(())
+        Ok(self.backlog.is_empty())
     }
 
     fn write_some(&self, bytes: &[u8]) -> io::Result<usize> {

@@ -101,6 +101,12 @@ impl Client {
         self.link.send(frames).context(Fault::Disconnected)
     }
 
+    /// Writes what was waiting, and then `frames` if the socket took all of that.
+    pub fn send_if_free(&mut self, frames: &[u8]) -> Result<()> {
+        let is_free = self.link.socket().write_backlog().context(Fault::Disconnected)?;
+        if is_free { self.send(frames) } else { Ok(()) }
+    }
+
     /// Writes what was waiting, and hands over every frame that has arrived.
     pub fn on_ready(
         &mut self,

@@ -1,15 +1,14 @@
 //! Latency: of one message at a time, and of a ping while others flood the broker.
 
-use std::{
-    thread,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use mio::{Poll, Token};
 
 use crate::{
     broker::Broker,
     client::{Client, Frame, PINGREQ, Publish, Scratch, Service},
+    fault::{Fault, PATIENCE},
     figure::{Figure, Readings, quantile},
 };
 
@@ -57,18 +56,27 @@ pub fn measure_pings(broker: &Broker, length: Duration) -> Result<Readings> {
     };
     let mut flooders = [flooder("left", "right")?, flooder("right", "left")?];
     let mut pinger = Client::connect(&broker.endpoint, "pinger", Service::Qos0, scratch)?;
+    // One thread spins over all three. With more, a ping would also wait for the generator's core.
+    let poll = Poll::new()?;
+    for client in flooders.iter_mut().map(|(client, _)| client).chain([&mut pinger]) {
+        client.join(poll.registry(), Token(0))?;
+    }
     let (end, mut samples) = (Instant::now() + length, Vec::new());
-    thread::scope(|scope| {
-        for (client, frames) in &mut flooders {
-            scope.spawn(move || while Instant::now() < end && client.send(frames).is_ok() {});
+    let (mut sent, mut is_answered) = (Instant::now(), true);
+    while samples.is_empty() || !is_answered || Instant::now() < end {
+        for (client, frames) in flooders.iter_mut().filter(|_| Instant::now() < end) {
+            client.send_if_free(frames)?;
         }
-        while samples.is_empty() || Instant::now() < end {
-            thread::sleep(PING_INTERVAL);
-            let sent = Instant::now();
+        if is_answered && sent.elapsed() >= PING_INTERVAL {
+            (sent, is_answered) = (Instant::now(), false);
             pinger.send(&PINGREQ)?;
-            pinger.await_answer(scratch)?;
-            samples.push(sent.elapsed().as_secs_f64());
         }
-        Ok(Readings(vec![(Figure::Ping, quantile(&mut samples, 0.99))]))
-    })
+        pinger.on_ready(scratch, |_| {
+            samples.push(sent.elapsed().as_secs_f64());
+            is_answered = true;
+            Ok(())
+        })?;
+        ensure!(sent.elapsed() < PATIENCE, Fault::Stalled);
+    }
+    Ok(Readings(vec![(Figure::Ping, quantile(&mut samples, 0.99))]))
 }
