@@ -28,7 +28,7 @@ fn a_restless_crowd_loses_nothing_and_leaves_nothing_behind() {
 
     // So that the stalled readers of noise reach their limit, and what they hold does not hide a leak.
     let broker = Broker::with("[limits]\nmax_outbox_size = '256KiB'");
-    let descriptors = broker.open_descriptors();
+    let sockets = broker.open_sockets();
     let feeds = &Feeds::new(broker.address("mqtt"), clients.div_ceil(MEMBERS_A_FEED));
     let mut random = Rng::with_seed(knob("SEED", 16));
     let mut crowd: Vec<_> = (0..clients).map(|index| Member::new(index, feeds, random.fork())).collect();
@@ -56,7 +56,7 @@ fn a_restless_crowd_loses_nothing_and_leaves_nothing_behind() {
     assert_eq!(wills_heard, [wills; 2]);
 
     eventually("every gauge is at zero", || raised_gauges(&broker).is_empty());
-    eventually("every socket is closed", || broker.open_descriptors() <= descriptors);
+    eventually("every socket is closed", || broker.open_sockets() <= sockets);
     println!("every gauge is at zero, and {:.1} MiB are resident", mebibytes(broker.rss()));
 
     // The first quarter is left out, since backlogs and the store's cache are still filling then.

@@ -1,5 +1,6 @@
 //! A child process: its output line by line, its signals, and what it costs the machine.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::{BufRead, BufReader, pipe};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -105,6 +106,13 @@ impl Process {
 
     pub fn open_descriptors(&self) -> usize {
         fs::read_dir(self.proc("fd")).unwrap().count()
+    }
+
+    /// More workers open more descriptors, but no other socket.
+    pub fn open_sockets(&self) -> usize {
+        let targets =
+            fs::read_dir(self.proc("fd")).unwrap().filter_map(|fd| fs::read_link(fd.ok()?.path()).ok());
+        targets.filter(|target| target.to_string_lossy().starts_with("socket:")).collect::<HashSet<_>>().len()
     }
 
     fn memory(&self, field: &str) -> usize {
