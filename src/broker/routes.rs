@@ -5,7 +5,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use hashbrown::{HashMap, HashSet};
 use slab::Slab;
-use topic16_core::{ANY_GROUP, BROADCAST_GROUP, DenseMap, Names, Subscribers, Table, Topic16};
+use topic16_core::{ANY_GROUP, BROADCAST_GROUP, DenseMap, Names, Table, Topic16};
 
 use super::{
     Mesh, NodeId,
@@ -88,8 +88,7 @@ impl Routes {
     #[inline]
     pub fn visit(&self, path: &str, mut visit: impl FnMut(&[Hit])) {
         let (group, topic) = path::split(path);
-        let is_hidden = path::is_hidden(group);
-        if !is_hidden
+        if !path::is_hidden(group)
             && !self.table.is_empty()
             && let Some(topic) = topic.and_then(|topic| self.names.topic_number(topic))
         {
@@ -105,31 +104,22 @@ impl Routes {
                     .for_each(|set| visit(set.entries())),
             }
         }
-        self.trie.visit(topic, |groups| {
-            let wild = if is_hidden { &[] } else { groups.wild() };
-            wild.iter().for_each(|set| visit(set.entries()));
-            if let Some(set) = groups.named(group) {
-                visit(set.entries());
-            }
-        });
+        self.trie.visit(group, topic, |set| visit(set.entries()));
     }
 
     /// Visits the subscriptions that a broadcast reaches, with the group in which it arrives.
     pub fn visit_broadcast<'a>(&'a self, topic: &str, mut visit: impl FnMut(&'a str, &[Hit])) {
-        let mut arrive = |group: &'a str, set: &Subscribers<_, _>| match group {
-            ANY_GROUP => visit(BROADCAST_GROUP, set.entries()),
-            _ if path::is_hidden(group) => {}
-            _ => visit(group, set.entries()),
-        };
         if let Some(topic) = self.names.topic_number(topic) {
+            // A `$` group has no number, so none is in the table.
             self.table.dispatch_sets(Topic16::new(0, topic), |address, set| {
-                self.names.group_name(address.group()).into_iter().for_each(|group| arrive(group, set));
+                match self.names.group_name(address.group()) {
+                    Some(ANY_GROUP) => visit(BROADCAST_GROUP, set.entries()),
+                    Some(group) => visit(group, set.entries()),
+                    None => {}
+                }
             });
         }
-        self.trie.visit(Some(topic), |groups| {
-            groups.wild().iter().for_each(|set| arrive(ANY_GROUP, set));
-            groups.all_named().iter().for_each(|(group, set)| arrive(group, set));
-        });
+        self.trie.visit_broadcast(topic, |group, set| visit(group, set.entries()));
     }
 
     pub fn add_subscriber(&mut self, receiver: Receiver) -> SubscriberId {

@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, Hash};
 use compact_str::CompactString;
 use hashbrown::{DefaultHashBuilder, HashTable};
 use slab::Slab;
-use topic16_core::{ANY_GROUP, DenseMap, Subscribers};
+use topic16_core::{ANY_GROUP, BROADCAST_GROUP, DenseMap, Subscribers};
 
 use crate::path;
 
@@ -23,7 +23,7 @@ pub struct Trie<S, V> {
 }
 
 /// The subscribers of the filters that share a topic.
-pub struct Groups<S, V> {
+struct Groups<S, V> {
     named: DenseMap<CompactString, Subscribers<S, V>>,
     /// Of the filters that start with `+`, and of `#`: one subscriber may hold both `+/#` and `#`.
     wild: Option<Box<[Subscribers<S, V>; 2]>>,
@@ -77,9 +77,31 @@ impl<S: Copy + Eq + Hash, V> Trie<S, V> {
         Some(value)
     }
 
-    /// Visits the filters that match a topic, whatever their group. `None` is a path of one level.
+    /// Visits the subscribers whose filters match a path. A topic of `None` is a path of one level.
     #[inline]
-    pub fn visit<'a>(&'a self, topic: Option<&str>, mut visit: impl FnMut(&'a Groups<S, V>)) {
+    pub fn visit(&self, group: &str, topic: Option<&str>, mut visit: impl FnMut(&Subscribers<S, V>)) {
+        let is_hidden = path::is_hidden(group);
+        self.visit_topic(topic, |groups| {
+            let wild = if is_hidden { &[] } else { groups.wild() };
+            wild.iter().for_each(&mut visit);
+            if let Some(set) = groups.named.get(group) {
+                visit(set);
+            }
+        });
+    }
+
+    /// Visits the subscribers that a broadcast reaches, with the group in which it arrives.
+    pub fn visit_broadcast<'a>(&'a self, topic: &str, mut visit: impl FnMut(&'a str, &Subscribers<S, V>)) {
+        self.visit_topic(Some(topic), |groups| {
+            groups.wild().iter().for_each(|set| visit(BROADCAST_GROUP, set));
+            let open = groups.named.entries().iter().filter(|(group, _)| !path::is_hidden(group));
+            open.for_each(|(group, set)| visit(group, set));
+        });
+    }
+
+    /// Visits the filters that match a topic, whatever their group.
+    #[inline]
+    fn visit_topic<'a>(&'a self, topic: Option<&str>, mut visit: impl FnMut(&'a Groups<S, V>)) {
         if self.len > 0 {
             self.walk(ROOT, topic, &mut visit);
         }
@@ -187,18 +209,9 @@ impl<'a> Place<'a> {
 }
 
 impl<S: Copy + Eq + Hash, V> Groups<S, V> {
-    #[inline]
-    pub fn named(&self, group: &str) -> Option<&Subscribers<S, V>> {
-        self.named.get(group)
-    }
-
-    pub fn all_named(&self) -> &[(CompactString, Subscribers<S, V>)] {
-        self.named.entries()
-    }
-
     /// Those who hear any group.
     #[inline]
-    pub fn wild(&self) -> &[Subscribers<S, V>] {
+    fn wild(&self) -> &[Subscribers<S, V>] {
         self.wild.as_deref().map_or(&[], |wild| wild)
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use compact_str::CompactString;
 use slab::Slab;
-use topic16_core::{BROADCAST_GROUP, Subscribers};
+use topic16_core::Subscribers;
 
 use super::listeners::Listeners;
 use crate::{
@@ -66,16 +66,9 @@ impl Shares {
             }
         };
         let (group, topic) = path::split(path);
-        let is_broadcast = path::broadcast_topic(path).is_some();
-        self.trie.visit(topic, |groups| {
-            if is_broadcast {
-                groups.wild().iter().for_each(|keys| arrive(BROADCAST_GROUP, keys));
-                let open = groups.all_named().iter().filter(|(group, _)| !path::is_hidden(group));
-                open.for_each(|(group, keys)| arrive(group, keys));
-            } else {
-                let wild = groups.wild().iter().filter(|_| !path::is_hidden(group));
-                wild.chain(groups.named(group)).for_each(|keys| arrive(group, keys));
-            }
-        });
+        match path::broadcast_topic(path) {
+            Some(topic) => self.trie.visit_broadcast(topic, arrive),
+            None => self.trie.visit(group, topic, |keys| arrive(group, keys)),
+        }
     }
 }
