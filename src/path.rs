@@ -1,5 +1,6 @@
 //! Paths and filters: which are valid, and which match.
 
+pub use topic16_core::split;
 use topic16_core::{ANY_GROUP, BROADCAST_GROUP};
 
 /// Why a path or filter cannot be used.
@@ -51,15 +52,6 @@ impl<'a> Filter<'a> {
 pub fn check(path: &str, max_depth: usize) -> Result<(), PathError> {
     check_size(path, max_depth)?;
     if has_wildcard(path.strip_prefix("+/").unwrap_or(path)) { Err(PathError::Wildcard) } else { Ok(()) }
-}
-
-/// A path's first level and, if it has more, the rest: its group and its topic.
-pub fn split(path: &str) -> (&str, Option<&str>) {
-    // Levels are short, so a plain scan beats a call to memchr.
-    match path.bytes().position(|byte| byte == b'/') {
-        Some(slash) => (&path[..slash], Some(&path[slash + 1..])),
-        None => (path, None),
-    }
 }
 
 pub fn levels(path: &str) -> impl Iterator<Item = &str> {

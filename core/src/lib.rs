@@ -30,5 +30,5 @@ mod table;
 
 pub use address::Topic16;
 pub use dense_map::DenseMap;
-pub use names::{ANY_GROUP, BROADCAST_GROUP, Names, PinError};
+pub use names::{ANY_GROUP, BROADCAST_GROUP, Names, PinError, split};
 pub use table::{AddressFull, Subscribers, Table};

@@ -63,7 +63,7 @@ impl Names {
     ///
     /// Any other filter has no address, and neither has one for which no number is free.
     pub fn lease(&mut self, filter: &str) -> Option<Topic16> {
-        let (group, topic) = split(filter)?;
+        let (group, Some(topic)) = split(filter) else { return None };
         let is_any = group == ANY_GROUP;
         let has_numbers = self.topics.can_lease(topic) && (is_any || self.groups.can_lease(group));
         if !has_numbers || !(is_any || is_group(group)) || !is_topic(topic) {
@@ -81,7 +81,7 @@ impl Names {
 
     /// The address that `group/topic` or `+/topic` has now.
     pub fn address(&self, filter: &str) -> Option<Topic16> {
-        let (group, topic) = split(filter)?;
+        let (group, Some(topic)) = split(filter) else { return None };
         let group = if group == ANY_GROUP { 0 } else { self.group_number(group)? };
         Some(Topic16::new(group, self.topic_number(topic)?))
     }
@@ -128,10 +128,14 @@ impl Default for Names {
     }
 }
 
-fn split(filter: &str) -> Option<(&str, &str)> {
-    // Groups are short, so a plain scan beats a call to memchr.
-    let slash = filter.bytes().position(|byte| byte == b'/')?;
-    Some((&filter[..slash], &filter[slash + 1..]))
+/// A path's first level and, if it has more, the rest: its group and its topic.
+#[inline]
+pub fn split(path: &str) -> (&str, Option<&str>) {
+    // Levels are short, so a plain scan beats a call to memchr.
+    match path.bytes().position(|byte| byte == b'/') {
+        Some(slash) => (&path[..slash], Some(&path[slash + 1..])),
+        None => (path, None),
+    }
 }
 
 fn is_group(name: &str) -> bool {
